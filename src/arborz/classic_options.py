@@ -1,0 +1,39 @@
+"""The settings of `method="classic"`. The defaults are those of Gerdes et al. (2010)."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from arborz.errors import require
+
+
+def _option(default: object, text: str) -> Any:
+    return field(default=default, metadata={"help": text})
+
+
+@dataclass(frozen=True)
+class ClassicOptions:
+    """Each field is also an option of the informer, under the same name."""
+
+    n_bins: int = _option(64, "Number of equal-count redshift bins, each with its own forest")
+    n_trees: int = _option(100, "Trees in each forest")
+    max_depth: int = _option(6, "Greatest depth of a tree")
+    min_leaf_share: float = _option(0.02, "Least share of the weight that a leaf holds")
+    background_ratio: float = _option(5.0, "Background galaxies drawn for each signal galaxy")
+    gap_sigmas: float = _option(3.0, "Least distance of the background from the bin, in sigma")
+    sigma: float = _option(0.0, "Expected redshift resolution; 0 measures it on a holdout")
+    prune_strength: float = _option(4.5, "Per cent of the weakest-link sequence to prune")
+    use_colours: bool = _option(False, "Cut on the reference magnitude and colours, not magnitudes")
+
+    def __post_init__(self) -> None:
+        for name, low, high in (
+            ("n_bins", 2, 512),
+            ("n_trees", 1, 2000),
+            ("max_depth", 1, 8),
+            ("min_leaf_share", 0, 0.5),
+            ("background_ratio", 0.1, 1000),
+            ("gap_sigmas", 0, 100),
+            ("sigma", 0, 10),
+            ("prune_strength", 0, 100),
+        ):
+            value = getattr(self, name)
+            require(low <= value <= high, f"{name} must be from {low} to {high}, not {value}")

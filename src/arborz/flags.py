@@ -1,0 +1,25 @@
+"""The bits of the `flags` column."""
+
+from enum import IntFlag
+
+
+class Flags(IntFlag):
+    """Reasons to distrust a galaxy's PDF. An ordinary galaxy has none, so its flags are 0."""
+
+    UNOBSERVED_BAND = 1
+    """A band or an extra column has no value, and was marginalised."""
+    NO_USABLE_BAND = 2
+    """No band has a value. The PDF is the training N(z)."""
+    OUTSIDE_GRID = 4
+    """More than 1% of the probability lay outside the grid. The PDF is the rest, renormalised."""
+    FAINTER_THAN_TRAINING = 8
+    """The reference magnitude is beyond the faint end of the training set."""
+    BRIGHTER_THAN_TRAINING = 16
+    """The reference magnitude is beyond the bright end of the training set."""
+    UNUSUAL_COLOURS = 32
+    """The training set has next to no galaxies of these colours at this magnitude."""
+    MULTIPLE_PEAKS = 64
+    """The PDF has more than one distinct peak."""
+
+
+OUT_OF_TRAINING = Flags.FAINTER_THAN_TRAINING | Flags.BRIGHTER_THAN_TRAINING | Flags.UNUSUAL_COLOURS

@@ -1,0 +1,17 @@
+"""The sizes beyond which ArborZ refuses at once."""
+
+from arborz.errors import require
+
+MAX_BANDS = 64  # bands, errors and extra columns together
+MAX_GRID_POINTS = 5_001
+MIN_TRAINING_ROWS = 100
+MAX_TRAINING_ROWS = 5_000_000
+
+
+def check_training_rows(n_rows: int) -> None:
+    """Refuse a training set that is too large, before it is read."""
+    require(
+        n_rows <= MAX_TRAINING_ROWS,
+        f"the training set has {n_rows:,} rows and the limit is {MAX_TRAINING_ROWS:,}; "
+        "train on a random sample of it",
+    )

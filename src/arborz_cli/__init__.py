@@ -1,0 +1,1 @@
+"""The `arborz` command."""

@@ -1,0 +1,1 @@
+"""One module for each subcommand; each defines a click command called `command`."""

@@ -1,0 +1,52 @@
+"""The `arborz` command: gathers the subcommands and turns errors into one line."""
+
+import importlib
+import pkgutil
+from pathlib import Path
+from typing import Any
+
+import click
+
+from arborz.errors import ArborZError
+from arborz.version import __version__
+from arborz_cli import commands
+
+
+class Commands(click.Group):
+    """The modules of `arborz_cli.commands`, each imported when it is asked for."""
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return [module.name for module in pkgutil.iter_modules(commands.__path__)]
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in self.list_commands(ctx):
+            return None
+        command: click.Command = importlib.import_module(f"{commands.__name__}.{cmd_name}").command
+        return command
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except (ArborZError, OSError) as error:
+            raise click.ClickException(" ".join(str(error).split())) from error
+        except click.UsageError as error:
+            raise click.UsageError(f"{error.format_message()} (see --help)") from error
+
+
+@click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(__version__)
+def main() -> None:
+    """Photometric redshift PDFs from boosted decision trees.
+
+    \b
+    Examples:
+      arborz demo
+      arborz train spectra.fits -o model.pkl
+      arborz info model.pkl
+    """
+
+
+def check_output(path: str | Path, overwrite: bool) -> None:
+    """Refuse, before any work, to replace a file that the user did not ask to replace."""
+    if Path(path).exists() and not overwrite:
+        raise ArborZError(f"{path} exists already; pass --overwrite to replace it")

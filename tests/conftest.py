@@ -1,0 +1,77 @@
+import os
+import sys
+from pathlib import Path
+
+import h5py
+import numpy as np
+import pytest
+from hypothesis import settings
+
+settings.register_profile("quick", max_examples=25, deadline=None, derandomize=True, database=None)
+settings.load_profile("quick")
+
+# ceci launches `python3` from PATH, which must be the Python that runs the tests.
+os.environ["PATH"] = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+
+DC2_BANDS = [f"mag_{band}_lsst" for band in "ugrizy"]
+
+
+def read_photometry(path):
+    with h5py.File(path) as file:
+        return {name: column[:] for name, column in file["photometry"].items()}
+
+
+def magnitudes_and_redshifts(table):
+    return np.column_stack([table[band] for band in DC2_BANDS]).astype(float), table["redshift"]
+
+
+@pytest.fixture(autouse=True)
+def in_scratch_folder(tmp_path, monkeypatch):
+    """RAIL's stages write to the working directory."""
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture(scope="session")
+def dc2_paths():
+    from rail.utils.path_utils import find_rail_file
+
+    pattern = "examples_data/testdata/test_dc2_{}_9816.hdf5"
+    return tuple(find_rail_file(pattern.format(part)) for part in ("training", "validation"))
+
+
+@pytest.fixture(scope="session")
+def dc2_train(dc2_paths):
+    return read_photometry(dc2_paths[0])
+
+
+@pytest.fixture(scope="session")
+def dc2_test(dc2_paths):
+    return read_photometry(dc2_paths[1])
+
+
+@pytest.fixture(scope="session")
+def train_arrays(dc2_train):
+    return magnitudes_and_redshifts(dc2_train)
+
+
+@pytest.fixture(scope="session")
+def test_arrays(dc2_test):
+    return magnitudes_and_redshifts(dc2_test)
+
+
+@pytest.fixture(scope="session")
+def small_model(train_arrays):
+    from arborz import ArborZ
+
+    X, z = train_arrays
+    rows = np.random.default_rng(0).choice(len(z), 1500, replace=False)
+    return ArborZ(bands=DC2_BANDS, ref_band="mag_i_lsst").fit(X[rows], z[rows]).model_
+
+
+@pytest.fixture(scope="session")
+def small_model_path(small_model, tmp_path_factory):
+    from arborz import model_file
+
+    path = tmp_path_factory.mktemp("model") / "small.pkl"
+    model_file.save(small_model, path)
+    return path
