@@ -1,0 +1,1 @@
+"""Input and output below the stages: catalogues in, models and PDFs out."""

@@ -1,0 +1,103 @@
+"""Tables whose columns can be sliced: everything in memory, and HDF5 datasets."""
+
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from arborz.errors import ArborZError
+
+from .base import UNNAMED_INDEX, Catalogue, choose_table, row_ranges
+from .cells import Column
+
+_IN_MEMORY = "the input table"
+
+
+class ArrayCatalogue(Catalogue):
+    """A table given as (name, column) pairs."""
+
+    def __init__(
+        self,
+        name: str,
+        arrays: Sequence[tuple[str, Column]],
+        close: Callable[[], None] = lambda: None,
+    ) -> None:
+        super().__init__(name, (column for column, _ in arrays))
+        self._arrays = dict(arrays)
+        self._close = close
+        # The commonest length, since metadata may be stored beside the columns.
+        lengths = Counter(len(array) for _, array in arrays)
+        self._n_rows = max(lengths, key=lambda length: (lengths[length], length), default=0)
+
+    @property
+    def n_rows(self) -> int:
+        return self._n_rows
+
+    def close(self) -> None:
+        self._close()
+
+    def _pieces(
+        self, names: Sequence[str], start: int, stop: int | None
+    ) -> Iterator[dict[str, Column]]:
+        for name in names:
+            if (length := len(self._arrays[name])) != self._n_rows:
+                raise ArborZError(
+                    f"column '{name}' of {self.name} has {length} rows, "
+                    f"and the others have {self._n_rows}"
+                )
+        for first, last in row_ranges(start, stop, self._n_rows):
+            yield {name: self._arrays[name][first:last] for name in names}
+
+
+def open_in_memory(table: Any, groupname: str | None) -> Catalogue:
+    """Open a dict, DataFrame, astropy or pyarrow table or record array, without copying it."""
+    if isinstance(table, Mapping):
+        groups = {str(name): entry for name, entry in table.items() if _is_table(entry)}
+        if groups:
+            if len(groups) < len(table):
+                groups[""] = {key: table[key] for key in table if str(key) not in groups}
+            chosen = choose_table(_IN_MEMORY, groups, groupname)
+            return open_in_memory(groups[chosen], None)
+    if not _is_table(table):
+        raise ArborZError(
+            f"a {type(table).__name__} is not a catalogue: give a path, a dict of arrays, "
+            "a DataFrame, an astropy or pyarrow Table, or a record array"
+        )
+    return ArrayCatalogue(_IN_MEMORY, named_columns(table))
+
+
+def named_columns(table: Any) -> list[tuple[str, Column]]:
+    """The table's columns; for a DataFrame, its index too."""
+    if isinstance(table, pa.Table | pa.RecordBatch):
+        return list(zip(table.column_names, table.columns, strict=True))
+    if isinstance(table, np.ndarray):
+        return [(name, np.atleast_1d(table[name])) for name in table.dtype.names or ()]
+    columns = [(str(name), _by_position(column)) for name, column in table.items()]
+    if hasattr(type(table), "reset_index"):
+        taken = {name for name, _ in columns}
+        for level, label in enumerate(table.index.names):
+            name = UNNAMED_INDEX if label is None else str(label)
+            if name not in taken:
+                columns.append((name, _by_position(table.index.get_level_values(level))))
+    return columns
+
+
+def _is_table(entry: Any) -> bool:
+    if isinstance(entry, np.ndarray):
+        return entry.dtype.names is not None
+    return isinstance(entry, Mapping | pa.Table | pa.RecordBatch) or hasattr(entry, "columns")
+
+
+def _by_position(column: Any) -> Column:
+    """The column as something that slices by position, whatever its pandas index."""
+    if isinstance(column, np.ndarray):
+        return column if column.ndim else column.reshape(1)
+    if isinstance(column, pa.Array | pa.ChunkedArray):
+        return column
+    if hasattr(getattr(column, "array", None), "__arrow_array__"):  # nullable or Arrow-backed
+        return column.array
+    if isinstance(column, list | tuple):  # numpy would round a mix of IDs and None to floats
+        return np.array(column, dtype=object)
+    return np.atleast_1d(column)

@@ -1,0 +1,146 @@
+"""Turn a column, as any of the libraries holds it, into numbers or into IDs."""
+
+from collections.abc import Iterable
+from typing import Any, TypeAlias
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+#: A numpy array, masked or not, or a pandas or pyarrow array.
+Column: TypeAlias = Any
+
+#: What people and programs write for an empty cell, in lower case.
+EMPTY_WORDS = ("", "-", "--", "---", "...", "?", "na", "n/a", "#n/a", "<na>", "null", "none", "\\n")
+NUMBER = r"[-+]?((\d+\.?\d*|\.\d+)(e[-+]?\d+)?|nan|inf|infinity)"
+#: An integer, also as pandas and numpy.savetxt write one from floats. 007 and 1e5 are names.
+_INTEGER = r"^(0|-?[1-9]\d{0,19})(\.0+)?$|^-?\d\.\d{18}e\+[01]\d$"
+_EXACT_INTEGER = pa.decimal128(38, 0)
+
+
+def as_numbers(column: Column, first_row: int) -> NDArray[Any]:
+    """The column's values, with NaN for masked and empty cells."""
+    if isinstance(column, np.ndarray) and column.dtype.kind in "fiub":
+        values, mask = _values_and_mask(column)
+        return values if mask is None else np.where(mask, np.nan, values)
+    array = _as_arrow(column)
+    if _is_text(array):
+        array = _parse_numbers(array.cast(pa.large_string()), first_row)
+    return np.asarray(array.cast(pa.float64(), safe=False))
+
+
+def _parse_numbers(text: pa.Array, first_row: int) -> pa.Array:
+    try:
+        return text.cast(pa.float64())
+    except pa.ArrowInvalid:
+        text = pc.utf8_lower(pc.utf8_trim_whitespace(text))
+    text = pc.if_else(pc.is_in(text, pa.array(EMPTY_WORDS)), None, text)
+    try:
+        return text.cast(pa.float64())
+    except pa.ArrowInvalid:
+        row = max(pc.index(pc.match_substring_regex(text, f"^{NUMBER}$"), False).as_py(), 0)
+        cell = text[row].as_py()
+        raise ValueError(f"row {first_row + row + 1} holds {cell!r}, not a number") from None
+
+
+def id_dtype(pieces: Iterable[Column], is_typed: bool) -> np.dtype[Any]:
+    """The type for all these IDs: a 64-bit integer if each one is that, else bytes."""
+    low, high, width, all_integers = 0, 0, 1, True
+    for piece in pieces:
+        if _is_plain_integer(piece):
+            return np.dtype(np.int64)
+        array = _as_arrow(piece).drop_null()
+        if pa.types.is_signed_integer(array.type):
+            return np.dtype(np.int64)
+        if len(array) == 0:
+            continue
+        width = max(width, pc.max(pc.binary_length(_as_bytes(array))).as_py())
+        if all_integers and (integers := _integers(array, is_typed)) is not None:
+            extremes = pc.min_max(integers).as_py()
+            low, high = min(low, extremes["min"]), max(high, extremes["max"])
+        else:
+            all_integers = False
+    for integer in (np.iinfo(np.int64), np.iinfo(np.uint64)):
+        if all_integers and integer.min <= low and high <= integer.max:
+            return np.dtype(integer.dtype)
+    return np.dtype(f"S{width}")
+
+
+def as_ids(column: Column, dtype: np.dtype[Any]) -> NDArray[Any]:
+    """The IDs in the type that `id_dtype` chose. A missing one is -1, or empty if they are text."""
+    if dtype.kind == "i" and _is_plain_integer(column):
+        return np.array(column, dtype=dtype).reshape(-1)
+    array = _as_arrow(column)
+    if dtype.kind == "S":
+        return np.asarray(_as_bytes(array).fill_null(b"")).astype(dtype)
+    integer = pa.from_numpy_dtype(dtype)
+    try:
+        array = array.cast(integer)
+    except pa.ArrowInvalid:
+        array = array.cast(_EXACT_INTEGER).cast(integer)
+    return np.array(array.fill_null(pa.scalar(np.int64(-1).astype(dtype), integer)))
+
+
+def masked(column: Column, mask: Column) -> pa.Array:
+    """The column without the cells where `mask` is true."""
+    return pc.if_else(_as_arrow(mask).cast(pa.bool_()), None, _as_arrow(column))
+
+
+def _is_plain_integer(column: Column) -> bool:
+    return type(column) is np.ndarray and column.dtype.kind == "i" and column.ndim == 1
+
+
+def _integers(array: pa.Array, is_typed: bool) -> pa.Array | None:
+    """The values as exact integers, or None unless all of them are."""
+    if _is_text(array):
+        if is_typed or not pc.all(pc.match_substring_regex(array, _INTEGER)).as_py():
+            return None
+    elif pa.types.is_floating(array.type) and not pc.all(pc.equal(pc.floor(array), array)).as_py():
+        return None
+    try:
+        return array.cast(_EXACT_INTEGER)
+    except pa.ArrowInvalid:
+        return None
+
+
+def _as_bytes(array: pa.Array) -> pa.Array:
+    return (array if _is_text(array) else array.cast(pa.string())).cast(pa.large_binary())
+
+
+def _is_text(array: pa.Array) -> bool:
+    return any(word in str(array.type) for word in ("string", "binary"))
+
+
+def _values_and_mask(column: NDArray[Any]) -> tuple[NDArray[Any], NDArray[np.bool_] | None]:
+    """Split a numpy or astropy array, of shape (rows,) or (rows, 1), from its mask."""
+    if column.size != len(column):
+        raise ValueError(f"each row holds {column[0].size} values, not one")
+    mask = getattr(column, "mask", None)
+    values = np.asarray(getattr(column, "unmasked", column)).reshape(-1)
+    return values, np.asarray(mask).reshape(-1) if mask is not None and mask.any() else None
+
+
+def _as_arrow(column: Column) -> pa.Array:
+    if isinstance(column, np.ndarray):
+        column = _numpy_to_arrow(*_values_and_mask(column))
+    elif not isinstance(column, pa.Array | pa.ChunkedArray):
+        column = pa.array(column, from_pandas=True)
+    if isinstance(column, pa.ChunkedArray):
+        column = column.combine_chunks()
+    if pa.types.is_nested(column.type):
+        raise ValueError("each row holds several values, not one")
+    return column.dictionary_decode() if pa.types.is_dictionary(column.type) else column
+
+
+def _numpy_to_arrow(values: NDArray[Any], mask: NDArray[np.bool_] | None) -> pa.Array:
+    if values.dtype.kind in "SUT":  # Arrow would cut fixed-width bytes at a zero
+        values = values.astype(object)
+    elif not values.dtype.isnative:
+        values = values.astype(values.dtype.newbyteorder("="))
+    if mask is not None and values.dtype.kind == "f":
+        mask = mask | np.isnan(values)
+    try:
+        return pa.array(values, mask=mask, from_pandas=True)
+    except (OverflowError, pa.ArrowInvalid, pa.ArrowTypeError):  # objects of mixed types
+        return pa.array([None if cell is None else str(cell) for cell in values], mask=mask)

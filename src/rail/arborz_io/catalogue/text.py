@@ -1,0 +1,139 @@
+"""CSV and whitespace-separated text, parsed by pyarrow a block of lines at a time."""
+
+import io
+import re
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+from pyarrow import csv
+
+from arborz.errors import ArborZError
+
+from .base import UNNAMED_INDEX, Catalogue, naming_the_file
+from .cells import Column
+from .text_header import WHITESPACE, find_header
+
+_BLOCK_CHARACTERS = 2 << 20
+_MAX_LINES_IN_CELL = 100
+
+
+class TextCatalogue(Catalogue):
+    """A UTF-8 text table, compressed or not. Blank lines, empty rows and comments are no rows."""
+
+    _is_typed = False
+
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        with self._open() as file:
+            top = file.read(_BLOCK_CHARACTERS)
+        if "\0" in top:
+            raise ArborZError(f"{path} is not HDF5, Parquet, FITS or text saved as UTF-8")
+        lines = top.split("\n")
+        self._header = header = find_header(lines)
+        super().__init__(str(path), [header.names[0] or UNNAMED_INDEX, *header.names[1:]])
+
+        # With another separator, "#7,..." is a galaxy whose ID starts with #.
+        separator, width = re.escape(header.separator), len(header.names)
+        full_row = rf"(?!\S(?:[^\n{separator}]*{separator}){{{width - 1}}})"
+        comment = rf"[ \t]*#{'' if header.separator == WHITESPACE else full_row}.*"
+        empty = rf'(?:[ \t\x1a{separator}]|""|---+)*+'
+        repeated_header = re.escape(lines[header.line])  # from joining files with cat
+        self._no_galaxy = re.compile(rf"\n(?:{empty}|{comment}|{repeated_header})(?=\n)")
+
+    @cached_property
+    def _n_rows(self) -> int:
+        with naming_the_file(self.name):
+            return sum(self._count(block) for block in self._blocks())
+
+    @property
+    def n_rows(self) -> int:
+        return self._n_rows
+
+    def _pieces(
+        self, names: Sequence[str], start: int, stop: int | None
+    ) -> Iterator[dict[str, Column]]:
+        row = 0
+        for block in self._blocks():
+            if stop is not None and row >= stop:
+                return
+            if row < start and row + (count := self._count(block)) <= start:
+                row += count
+                continue
+            table = self._parse(block, [self.columns.index(name) for name in names])
+            rows = table[max(start - row, 0) : None if stop is None else stop - row]
+            yield dict(zip(names, map(_trimmed, rows.columns), strict=True))
+            row += len(table)
+
+    def _numbers(self, column: Column, first_row: int) -> NDArray[Any]:
+        if self._header.decimal_comma:
+            column = pc.replace_substring(column, ",", ".")
+        return super()._numbers(column, first_row)
+
+    def _open(self) -> io.TextIOWrapper:
+        # Bytes that are not UTF-8 do no harm in a comment or a column that is not read.
+        return io.TextIOWrapper(pa.input_stream(self._path), "utf-8-sig", "surrogateescape")
+
+    def _blocks(self) -> Iterator[bytes]:
+        """The galaxies' lines, in blocks that end with a row."""
+        with self._open() as file:
+            for _ in range(self._header.line + 1):
+                file.readline()
+            while text := file.read(_BLOCK_CHARACTERS):
+                text = self._no_galaxy.sub("", f"\n{text}{file.readline()}\n")[1:]
+                if '"' in text and text.count('"') % 2:  # the block may end inside a quoted cell
+                    for line in islice(file, _MAX_LINES_IN_CELL):
+                        text += self._no_galaxy.sub("", f"\n{line}\n")[1:]
+                        if line.count('"') % 2:
+                            break
+                if text:
+                    yield text.encode("utf-8", "surrogateescape")
+
+    def _count(self, block: bytes) -> int:
+        return len(self._parse(block, [0])) if b'"' in block else block.count(b"\n")
+
+    def _parse(self, block: bytes, positions: list[int]) -> pa.Table:
+        """These columns as text, which keeps long IDs exact."""
+        if self._header.separator == WHITESPACE:
+            block = _single_spaced(block)
+        keys = [str(position) for position in range(len(self.columns))]
+        table = csv.read_csv(
+            pa.BufferReader(block),
+            csv.ReadOptions(column_names=keys, use_threads=False, block_size=len(block) + 1),
+            csv.ParseOptions(delimiter=self._header.separator),
+            csv.ConvertOptions(
+                include_columns=[keys[position] for position in positions],
+                column_types=dict.fromkeys(keys, pa.string()),
+                null_values=[""],
+                strings_can_be_null=True,
+            ),
+        )
+        if b'"' in block and block.count(b'"') % 2 and len(table) < block.count(b"\n"):
+            raise ValueError("a quotation mark is never closed, and hides the rows after it")
+        return table
+
+
+def _trimmed(column: pa.ChunkedArray) -> pa.Array:
+    text = pc.ascii_trim_whitespace(column.combine_chunks())
+    is_empty = pc.equal(text, "")
+    return pc.if_else(is_empty, None, text) if pc.any(is_empty).as_py() else text
+
+
+def _single_spaced(block: bytes) -> bytes:
+    """Leave one space between cells and none around them, as pyarrow splits at every space."""
+    text = np.frombuffer(block.replace(b"\t", b" "), np.uint8)
+    space = text == ord(" ")
+    if b'"' in block:
+        space &= ~np.logical_xor.accumulate(text == ord('"'))
+    spare = space[:-1] & (space[1:] | (text[1:] == ord("\n")))
+    if spare.any():
+        block = text[:-1][~spare].tobytes() + b"\n"
+    else:
+        block = text.tobytes()
+    return block.replace(b"\n ", b"\n").lstrip(b" ")
