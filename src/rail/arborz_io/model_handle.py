@@ -1,0 +1,55 @@
+"""The RAIL handle of a model file, and the forms in which a model can reach a stage."""
+
+from __future__ import annotations
+
+import os
+from typing import Any, TypeVar
+
+from rail.core.data import DataHandle, ModelHandle
+from rail.core.model import Model as RailModel
+
+from arborz import model_file
+from arborz.errors import ArborZError
+
+ModelT = TypeVar("ModelT", bound=model_file.Storable)
+
+
+class SafeModelHandle(ModelHandle):
+    """A model as plain data: written atomically, and read without running any code."""
+
+    interactive_type = "dict"
+
+    @classmethod
+    def _read(cls, path: str, **kwargs: Any) -> Any:
+        return model_file.read_payload(path)
+
+    @classmethod
+    def _open(cls, path: str, **kwargs: Any) -> Any:
+        return super()._open(path, **kwargs) if kwargs.get("mode") == "w" else cls._read(path)
+
+    @classmethod
+    def _write(cls, data: Any, path: str, **kwargs: Any) -> None:
+        model_file.write_payload(data, path)
+
+
+def is_unset(source: Any) -> bool:
+    """Whether `source` is one of ceci's ways to say that no file was given."""
+    return source is None or (isinstance(source, str) and source.lower() in ("", "none"))
+
+
+def as_model(source: Any, model_class: type[ModelT]) -> ModelT:
+    """Return the model in a path, a handle, a payload, RAIL's wrapper or a fitted estimator."""
+    name = "the model passed to the stage"
+    if isinstance(source, DataHandle):
+        name = name if is_unset(source.path) else str(source.path)
+        source = source.data if source.has_data else source.path
+    if is_unset(source):
+        raise ArborZError("no model: give `model` a model file or the result of inform()")
+    if isinstance(source, str | os.PathLike):
+        return model_file.load(os.path.expandvars(source), model_class)
+    if isinstance(source, RailModel):
+        source = source.data
+    source = getattr(source, "model_", source)
+    if isinstance(source, model_class):
+        return source
+    return model_file.from_payload(source, model_class, name)

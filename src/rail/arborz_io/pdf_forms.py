@@ -1,0 +1,81 @@
+"""The forms in which PDFs are stored: three of qp's representations, or none at all."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import qp
+from numpy.typing import NDArray
+from qp.parameterizations.packed_interp.packing_utils import PackingType, pack_array
+from qp.utils.array import decode_strings
+
+from arborz.errors import ArborZError
+from arborz.grid import Grid
+from arborz.limits import MAX_GRID_POINTS
+
+Columns = dict[str, NDArray[Any]]
+Tables = dict[str, Columns]  # qp's groups: "data" holds the PDFs, "ancil" a value a galaxy
+
+FORMS = ("interp", "packed_interp", "quant", "points")
+MIN_QUANTILES = 5
+PACKING = PackingType.log_from_rowmax  # linear packing would round the tails to zero
+LOG_FLOOR = -6.0
+
+
+@dataclass(frozen=True)
+class PdfForm:
+    """How PDFs on `grid` become the rows of an output file."""
+
+    name: str
+    grid: Grid
+    n_quantiles: int
+
+    def __post_init__(self) -> None:
+        if self.name not in FORMS:
+            raise ArborZError(f"output_form must be one of {', '.join(FORMS)}, not {self.name!r}")
+        if not MIN_QUANTILES <= self.n_quantiles <= MAX_GRID_POINTS:
+            raise ArborZError(
+                f"n_quantiles must lie between {MIN_QUANTILES} and {MAX_GRID_POINTS}, "
+                f"not {self.n_quantiles}"
+            )
+
+    @property
+    def has_pdfs(self) -> bool:
+        return self.name != "points"
+
+    @property
+    def levels(self) -> NDArray[np.float64]:
+        """The quantiles that `quant` keeps, closer together in the tails."""
+        return (1 - np.cos(np.linspace(0, np.pi, self.n_quantiles))) / 2
+
+    def encode(self, pdf: NDArray[np.float32]) -> Columns:
+        """Turn (N, nzbins) densities into the columns of qp's "data" group."""
+        if self.name == "interp":
+            return {"yvals": pdf}
+        if self.name == "packed_interp":
+            packed, peak = pack_array(PACKING, pdf, log_floor=LOG_FLOOR)
+            return {"ypacked": np.maximum(packed, 1), "ymax": peak}  # 0 unpacks to no density
+        if self.name == "quant":
+            from arborz.pdf import quantiles
+
+            return {"locs": quantiles(pdf, self.grid, self.levels).astype(np.float32)}
+        return {}
+
+    def assemble(self, tables: Tables) -> Any:
+        """Return a qp Ensemble, or for `points` a dict of columns."""
+        ancil = decode_strings(tables["ancil"])
+        if not self.has_pdfs:
+            return ancil
+        settings = {
+            # The PDFs are normalised already, and qp would make them float64 to do it again.
+            "interp": {"xvals": self.grid.points, "norm": False, "warn": False},
+            "packed_interp": {
+                "xvals": self.grid.points,
+                "packing_type": PACKING,
+                "log_floor": LOG_FLOOR,
+            },
+            "quant": {"quants": self.levels},
+        }
+        return qp.create(self.name, settings[self.name] | tables["data"], ancil=ancil)

@@ -1,0 +1,80 @@
+"""The RAIL handle of an estimator's output, which reads the file only when asked."""
+
+from __future__ import annotations
+
+import os
+import weakref
+from pathlib import Path
+from typing import Any
+
+import h5py
+import qp
+from qp.utils.array import decode_strings
+from rail.core.data import QPHandle
+
+
+class LazyPdfHandle(QPHandle):
+    """A QPHandle whose `data` is read on first use. Point estimates alone come as a dict."""
+
+    _descriptor: int | None = None
+
+    def hold_file(self) -> None:
+        """Keep the finished file open, so that a later run to the same path cannot change it."""
+        self._descriptor = os.open(self.path, os.O_RDONLY)
+        self._release = weakref.finalize(self, os.close, self._descriptor)
+        self.partial = False
+
+    @property
+    def data(self) -> Any:
+        if self._descriptor is not None:
+            with open(self._descriptor, "rb", closefd=False) as file:
+                self.data = self._read(file)
+        return self._data
+
+    @data.setter
+    def data(self, value: Any) -> None:
+        self._data = value
+        if self._descriptor is not None:
+            self._release()
+            self._descriptor = None
+
+    @property
+    def has_data(self) -> bool:
+        """False while the next stage can stream the data from `path` instead."""
+        if self._descriptor is None:
+            return self._data is not None
+        still_there = self.is_written and os.path.samestat(
+            os.fstat(self._descriptor), Path(self.path).stat()
+        )
+        return not still_there
+
+    def __call__(self, **kwargs: Any) -> Any:
+        return self.read(**kwargs)
+
+    def __getstate__(self) -> dict[str, Any]:
+        """An open file cannot be pickled or copied, so its data go instead."""
+        return {"_data": self.data} | vars(self) | {"_release": None}
+
+    def size(self, **kwargs: Any) -> int:
+        return int(super().size(**kwargs) if self.has_data else qp.data_length(self.path))
+
+    def iterator(self, **kwargs: Any) -> Any:
+        return super().iterator(**kwargs) if self.has_data else self._iterator(self.path, **kwargs)
+
+    @classmethod
+    def _read(cls, path: Any, **kwargs: Any) -> Any:
+        # qp.read needs a name, which a held file may have lost.
+        with h5py.File(path, "r") as file:
+            if "meta" not in file:
+                return decode_strings(_arrays(file))
+            tables = {name: _arrays(group) for name, group in file.items()}
+        return qp.from_tables(tables, decode=True, ext="hdf5")
+
+    @classmethod
+    def _validate_data(cls, data: Any) -> None:
+        if not isinstance(data, dict):
+            super()._validate_data(data)
+
+
+def _arrays(group: h5py.Group) -> dict[str, Any]:
+    return {name: dataset[()] for name, dataset in group.items()}

@@ -1,0 +1,27 @@
+"""Read a prior N(z) from a qp file or Ensemble."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+import qp
+from numpy.typing import NDArray
+from rail.core.data import DataHandle
+
+from arborz.errors import ArborZError
+from arborz.grid import Grid
+
+
+def read_prior(source: Any, grid: Grid) -> NDArray[np.float64]:
+    """Return N(z) on the grid's points. Several distributions (bootstrap samples) are averaged."""
+    if isinstance(source, DataHandle):
+        source = source()
+    if isinstance(source, str):
+        try:
+            source = qp.read(source)
+        except (OSError, KeyError, ValueError, RuntimeError) as error:
+            raise ArborZError(f"prior: cannot read {source} as a qp file ({error})") from error
+    if not isinstance(source, qp.Ensemble):
+        raise ArborZError(f"prior must be a qp file or Ensemble, not {type(source).__name__}")
+    return np.asarray(np.atleast_2d(source.pdf(grid.points)).mean(axis=0), dtype=np.float64)

@@ -1,0 +1,105 @@
+"""What an informer and an estimator do alike: take options, take input, and guard files."""
+
+from __future__ import annotations
+
+import logging
+import os
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from typing import Any, ClassVar, TypeVar
+
+from rail.core.common_params import SHARED_PARAMS
+from rail.core.data import DataHandle
+from rail.core.stage import RailStage
+
+from arborz.errors import ArborZError, require
+from arborz.threads import thread_count
+from rail.arborz_io.catalogue import Catalogue, open_catalogue
+from rail.arborz_io.model_handle import is_unset
+from rail.arborz_stages import options
+
+StageT = TypeVar("StageT", bound=RailStage)
+
+
+def unregistered(stage_class: type[StageT]) -> type[StageT]:
+    """Keep a base class off RAIL's list of stages, where ceci puts any class that has `run`."""
+    del RailStage.pipeline_stages[stage_class.name]
+    return stage_class
+
+
+def require_rows(catalogue: Catalogue) -> None:
+    if catalogue.n_rows == 0:
+        raise ArborZError(f"{catalogue.name} has no rows")
+
+
+class CatalogueStage(RailStage):
+    """A stage whose input is a catalogue, in any form that ArborZ reads."""
+
+    # Options that hold a path in YAML, but may hold the data itself in Python.
+    path_or_data_options: ClassVar[tuple[str, ...]] = ()
+
+    # Called with the fraction of the work that is done.
+    progress: Callable[[float], None] | None = None
+
+    def load_configs(self, args: Any) -> None:
+        """Read the options as ceci does, then let an active catalogue tag fill the rest."""
+        args = {
+            name: os.fspath(value) if isinstance(value, os.PathLike) else value
+            for name, value in (args if isinstance(args, dict) else vars(args)).items()
+        }
+        data = {
+            name: args.pop(name)
+            for name in self.path_or_data_options
+            if not isinstance(args.get(name), str | None)
+        }
+        for name, option in dict.items(self.config):
+            if name in SHARED_PARAMS and option.default is not None:
+                option.set_default(SHARED_PARAMS[name])  # a tag may have come since import
+        super().load_configs(args)
+        self.config.update(data)  # unlike assignment, this does not cast a table to str
+        if options.tag_is_active():
+            # Stored in the options, so that a pipeline saved to YAML carries the tag's values.
+            for name, value in options.rail_defaults(self.config.bands).items():
+                if self.config[name] is None:
+                    self.config[name] = value
+
+    @property
+    def n_threads(self) -> int:
+        return thread_count(self.config.n_threads)
+
+    def _begin(self, source: Any) -> None:
+        """Forget the last call's input and output, and take `source` as the new input."""
+        for tag in ("input", *self.output_tags()):
+            self.data_store.pop(self.get_aliased_tag(tag), None)
+        if isinstance(source, DataHandle):
+            path, data = source.path, None if source.partial else source.data
+        elif isinstance(source, str | os.PathLike):
+            path, data = os.fspath(source), None
+        else:
+            path, data = None, source
+        self.add_handle("input", data=data, path=path or "None")
+
+    def _open_input(self) -> Catalogue:
+        handle = self.get_handle("input", allow_missing=True)
+        if not handle.has_data and is_unset(handle.path):
+            raise ArborZError("no catalogue: give `input` a path or a table")
+        return open_catalogue(handle, self.config.hdf5_groupname)
+
+    def _check_output_path(self, tag: str) -> None:
+        """Refuse an output that would destroy a folder (ceci removes it) or an input."""
+        mode, path = self.config.output_mode, Path(self.get_output(tag, final_name=True))
+        require(mode in ("default", "return"), f"output_mode must be default or return, not {mode}")
+        if mode == "return" or not path.exists():
+            return
+        require(not path.is_dir(), f"{tag}: {path} is a folder; name a file")
+        sources = [self.config[name] for name in self.path_or_data_options]
+        for source in (self.get_handle("input", allow_missing=True).path, *sources):
+            if isinstance(source, str):
+                file = Path(os.path.expandvars(source)).expanduser()
+                is_output = file.exists() and file.samefile(path)
+                require(not is_output, f"{tag}: {path} is also an input; name another file")
+
+    def _report(self, lines: Iterable[str]) -> None:
+        if self.rank == 0 and self.config.logging_level <= logging.WARNING:
+            for line in lines:
+                self.log.info(line)

@@ -1,0 +1,99 @@
+"""ArborZ's RAIL stages: photometric redshift PDFs from boosted decision trees."""
+
+from __future__ import annotations
+
+import dataclasses
+from typing import Any
+
+import numpy as np
+from ceci.config import StageParameter as Param
+from numpy.typing import NDArray
+
+from arborz.classic_options import ClassicOptions
+from arborz.grid import Grid
+from arborz.photometry import Photometry
+from rail.arborz_io.catalogue import open_catalogue
+from rail.arborz_io.model_handle import is_unset
+from rail.arborz_io.pdf_prior import read_prior
+from rail.arborz_stages import options
+from rail.arborz_stages.base import require_rows
+from rail.arborz_stages.estimator import BaseEstimator
+from rail.arborz_stages.informer import BaseInformer
+
+MAX_TARGET_ROWS = 200_000  # plenty for a density ratio; a whole survey may be named
+TARGET_CHUNK_ROWS = 100_000
+
+
+class ArborZInformer(BaseInformer):
+    """Train ArborZ's boosted trees on galaxies with known redshifts."""
+
+    name = "ArborZInformer"
+    interactive_function = "arborz_informer"
+    path_or_data_options = ("target_sample",)
+    config_options = BaseInformer.config_options | dict(
+        method=Param(str, "joint", msg="joint, which tunes itself, or classic, the paper's."),
+        n_forests=Param(int, 1, msg="Forests to average: a little more accurate, and slower."),
+        target_sample=options.optional(
+            str, "Unlabelled catalogue of the target, from which to derive training weights."
+        ),
+        **options.from_dataclass(ClassicOptions),
+    )
+
+    def _train(
+        self,
+        photometry: Photometry,
+        grid: Grid,
+        columns: NDArray[np.float64],
+        z: NDArray[np.float64],
+        weights: NDArray[np.float64] | None,
+    ) -> Any:
+        from arborz import ArborZ
+
+        classic = {name: self.config[name] for name in options.from_dataclass(ClassicOptions)}
+        columns_and_sentinels = dataclasses.asdict(photometry)
+        del columns_and_sentinels["medians"]  # learnt in training
+        estimator = ArborZ(
+            method=self.config.method,
+            classic=ClassicOptions(**classic),
+            n_forests=self.config.n_forests,
+            random_state=self.config.seed,
+            n_threads=self.n_threads,
+            **columns_and_sentinels,
+            **dataclasses.asdict(grid),
+        )
+        target = self._read_target(photometry)
+        model = estimator.fit(columns, z, weights, target=target, progress=self.progress).model_
+        self._report(model.describe().splitlines())
+        return model
+
+    def _read_target(self, photometry: Photometry) -> NDArray[np.float64] | None:
+        """The target sample's photometry; of a large one, a random part."""
+        if is_unset(self.config.target_sample):
+            return None
+        random = np.random.default_rng(0)
+        with open_catalogue(self.config.target_sample, self.config.hdf5_groupname) as target:
+            target.require(photometry.columns)
+            require_rows(target)
+            share = MAX_TARGET_ROWS / target.n_rows
+            chunks = target.chunks(photometry.columns, TARGET_CHUNK_ROWS)
+            return np.concatenate([c.values[random.random(len(c.values)) < share] for c in chunks])
+
+
+class ArborZEstimator(BaseEstimator):
+    """Estimate a redshift PDF for each galaxy with a trained ArborZ model."""
+
+    name = "ArborZEstimator"
+    interactive_function = "arborz_estimator"
+    path_or_data_options = ("prior",)
+    config_options = BaseEstimator.config_options | {
+        "prior": options.optional(str, "qp file of an N(z) to put in place of the training N(z)."),
+    }
+
+    def _model_class(self) -> type[Any]:
+        from arborz.model import Model
+
+        return Model
+
+    def _adapt(self, model: Any, photometry: Photometry, grid: Grid) -> Any:
+        prior = None if is_unset(self.config.prior) else read_prior(self.config.prior, grid)
+        return model.adapted(photometry=photometry, grid=grid, prior=prior)
