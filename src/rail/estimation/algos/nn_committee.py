@@ -1,0 +1,71 @@
+"""RAIL stages for the paper's rival, a committee of neural networks in the manner of ANNz."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import Any
+
+from ceci.config import StageParameter as Param
+
+from arborz import training_set
+from arborz.arrays import Array
+from arborz.errors import require
+from arborz.grid import Grid
+from arborz.photometry import Photometry
+from rail.arborz_stages import options
+from rail.arborz_stages.estimator import BaseEstimator
+from rail.arborz_stages.informer import BaseInformer
+
+
+class NNCommitteeInformer(BaseInformer):
+    """Train a committee of small neural networks on galaxies of known redshift."""
+
+    name = "NNCommitteeInformer"
+    interactive_function = "nn_committee_informer"
+    config_options = BaseInformer.config_options | dict(
+        preset=Param(str, "annz", msg="annz, d1 (larger networks) or cc2 (d1 on colours)."),
+        hidden_layers=options.optional(list, "Nodes in each hidden layer. Unset: the preset's."),
+        n_networks=Param(int, 5, msg="Networks in the committee."),
+        use_errors=Param(bool, True, msg="Carry err_bands, if there are any, into the errors."),
+        calibrate_errors=Param(
+            bool, True, msg="Fit the noise term's scale, and a floor, to held-out galaxies."
+        ),
+    )
+
+    def _photometry(self) -> Photometry:
+        given = options.fill_unset(self.config.to_dict(), options.rail_defaults(self.config.bands))
+        use_errors = bool(given["use_errors"] and given["err_bands"])
+        return options.training_photometry(given | {"use_errors": use_errors})
+
+    def _train(
+        self, photometry: Photometry, grid: Grid, columns: Array, z: Array, weights: Array | None
+    ) -> Any:
+        from arborz.committee_training import PRESETS, train_committee
+
+        config = self.config
+        name = config.preset.lower()
+        require(name in PRESETS, f"preset must be one of {', '.join(PRESETS)}, not {config.preset}")
+        preset = PRESETS[name]
+        if config.hidden_layers is not None:
+            preset = replace(preset, hidden_layers=tuple(config.hidden_layers))
+        return train_committee(
+            training_set.select(columns, z, weights, photometry, grid),
+            grid,
+            preset,
+            config.n_networks,
+            config.calibrate_errors,
+            config.seed,
+            self.progress,
+        )
+
+
+class NNCommitteeEstimator(BaseEstimator):
+    """Give each galaxy a Gaussian PDF from a committee of neural networks."""
+
+    name = "NNCommitteeEstimator"
+    interactive_function = "nn_committee_estimator"
+
+    def _model_class(self) -> type[Any]:
+        from arborz.committee import Committee
+
+        return Committee
