@@ -71,7 +71,8 @@ def truth_terms(pdf: Array, cdf: Array, points: Array, z: Array) -> TruthTerms:
 def bin_probabilities(cdf: Array, points: Array, edges: Array) -> Array:
     """Return the probability between each pair of edges, along the last axis."""
     cell, across = locate(points, edges)
-    return np.diff(cdf[..., cell] * (1 - across) + cdf[..., cell + 1] * across, axis=-1)
+    at_edges: Array = cdf[..., cell] * (1 - across) + cdf[..., cell + 1] * across
+    return np.asarray(np.diff(at_edges, axis=-1))
 
 
 def pit_ks(pit: Array) -> float:

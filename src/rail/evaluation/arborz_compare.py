@@ -1,0 +1,124 @@
+"""The stage that scores up to eight estimators against the true redshifts."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from ceci.config import StageParameter as Param
+from rail.core.common_params import SHARED_PARAMS
+from rail.core.data import DataHandle, QPHandle, TableHandle, TableLike
+from rail.core.stage import RailStage
+
+from arborz.errors import require
+from rail.arborz_io.model_handle import is_unset
+from rail.arborz_stages.options import optional
+from rail.evaluation.arborz_comparison.handles import ArborZReportHandle, ArborZScoresHandle
+from rail.evaluation.arborz_comparison.names import estimator_names, path_of
+
+MAX_ESTIMATORS = 8
+SLOTS = tuple(f"pdfs_{number}" for number in range(1, MAX_ESTIMATORS + 1))
+
+
+class ArborZComparison(RailStage):
+    """Compare photo-z estimators: scores, N(z) with the paper's chi-squared, and a report."""
+
+    name = "ArborZComparison"
+    entrypoint_function = "compare"
+    interactive_function = "arborz_comparison"
+    parallel = False
+    # rail.interactive demands an argument for each of `inputs`, so the slots are in `inputs_`.
+    inputs = [("truth", TableHandle)]  # noqa: RUF012
+    outputs = [  # noqa: RUF012
+        ("scores", ArborZScoresHandle),
+        ("nz", QPHandle),
+        ("report", ArborZReportHandle),
+    ]
+    config_options = RailStage.config_options | dict(
+        hdf5_groupname=SHARED_PARAMS,
+        redshift_col=SHARED_PARAMS,
+        names=Param(list, [], msg="A name for each set of PDFs, in order. Unset: the file names."),
+        id_col=optional(str, "The truth's column of IDs. Unset: object_id, objectId or id."),
+        check_ids=Param(bool, True, msg="Refuse PDFs whose IDs are not the truth's, row by row."),
+        zmin=optional(float, "Lowest redshift at which PDFs are read. Unset: the files' lowest."),
+        zmax=optional(float, "Highest redshift at which PDFs are read. Unset: the files' highest."),
+        nzbins=optional(int, "Points at which PDFs are read. Unset: the files' finest spacing."),
+        chi2_edges=Param(list, [], msg="Bin edges. Unset: 30 bins over the middle 99% of truth."),
+        quality_keep=Param(float, 0.88, msg="Share of galaxies that the P_peak cut keeps."),
+        seed=Param(int, 0, msg="Seed of the bootstrap."),
+    )
+
+    # Called with the fraction of the work that is done.
+    progress: Callable[[float], None] | None = None
+    notes: list[str]  # what the last run's reader must know, as in the report
+
+    @classmethod
+    def inputs_(cls) -> list[tuple[str, type[DataHandle]]]:
+        return cls.inputs + [(slot, QPHandle) for slot in SLOTS]
+
+    def check_io(self, args: Any = None) -> None:
+        """Let any slot be left out."""
+        given = self.config.to_dict() if args is None else dict(args)
+        for slot in SLOTS:
+            if given.get(slot) is None and given.get(self.get_aliased_tag(slot)) is None:
+                given[slot] = "None"
+        super().check_io(given)
+
+    def compare(self, truth: TableLike, pdfs: Any, **kwargs: Any) -> dict[str, DataHandle]:
+        """Score each estimator's PDFs against the true redshifts.
+
+        Parameters
+        ----------
+        truth : TableLike
+            The catalogue with the true redshifts: a path, a table in memory or a data handle.
+        pdfs : dict or list
+            Up to eight qp files, Ensembles or handles. A dict gives their names.
+
+        Returns
+        -------
+        dict
+            The table of scores, the N(z) Ensemble and the HTML page: scores, nz and report.
+        """
+        if isinstance(pdfs, Mapping):
+            self._compare(truth, list(pdfs.values()), list(pdfs))
+        else:
+            self._compare(truth, pdfs if isinstance(pdfs, list | tuple) else [pdfs], [])
+        self.finalize()
+        return {tag: self.get_handle(tag) for tag in self.output_tags()}
+
+    def run(self) -> None:
+        truth, *slots = (self.get_handle(tag, allow_missing=True) for tag in self.input_tags())
+        used = [slot for slot in slots if slot.has_data or not is_unset(slot.path)]
+        self._compare(truth, used, [])
+
+    def _compare(self, truth: Any, pdfs: Sequence[Any], names: Sequence[str]) -> None:
+        # These bring in numba and matplotlib, which RAIL's other users should not wait for.
+        from rail.evaluation.arborz_comparison import comparison, report
+
+        require(
+            1 <= len(pdfs) <= MAX_ESTIMATORS,
+            f"a comparison takes the PDFs of 1 to {MAX_ESTIMATORS} estimators, not {len(pdfs)}",
+        )
+        names = estimator_names(pdfs, names or self.config.names)
+        if self.config.output_mode != "return":
+            self._check_output_paths([truth, *pdfs])
+        named = dict(zip(names, pdfs, strict=True))
+        result = comparison.compare(truth, named, self.config, self.progress)
+        outputs = {"scores": result.table(), "nz": result.nz(), "report": report.render(result)}
+        for tag, data in outputs.items():
+            self.data_store.pop(self.get_aliased_tag(tag), None)
+            self.add_data(tag, data)
+        self.notes = result.notes
+        for note in self.notes:
+            self.log.warning(note)
+
+    def _check_output_paths(self, sources: Sequence[Any]) -> None:
+        taken = {Path(path).resolve() for path in map(path_of, sources) if path}
+        for tag in self.output_tags():
+            path = Path(self.get_output(tag, final_name=True))
+            # ceci would delete a folder to make room.
+            require(not path.is_dir(), f"{tag}: {path} is a folder; name a file")
+            require(path.resolve() not in taken, f"{tag}: {path} is in use; name another file")
+            require(tag != "nz" or path.suffix == ".hdf5", f"nz: {path} must end in .hdf5")
+            taken.add(path.resolve())

@@ -1,0 +1,130 @@
+"""Reading anyone's qp file or Ensemble, a block of rows at a time."""
+
+import importlib
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+import h5py
+import numpy as np
+import qp
+from rail.core.data import DataHandle
+
+from arborz import metrics
+from arborz.arrays import Array
+from arborz.comparison.galaxies import Block
+from arborz.errors import ArborZError
+from rail.evaluation.arborz_comparison.names import path_of
+
+# Grids that differ by less than float32's rounding are the same grid.
+GRID_TOLERANCE = 1e-6
+# qp takes a few milliseconds to build an Ensemble, so its blocks are larger than the cache.
+QP_BLOCK_FACTOR = 10
+
+
+class PdfSource:
+    """qp's three tables (meta, data, ancil), whose columns are arrays or HDF5 datasets."""
+
+    def __init__(self, label: str, tables: Mapping[str, Any]) -> None:
+        self.label = label
+        if "meta" not in tables or "pdf_name" not in tables["meta"] or not tables.get("data"):
+            raise ArborZError(f"{label} holds no qp PDFs")
+        self._meta = {name: np.asarray(column) for name, column in tables["meta"].items()}
+        self._data = dict(tables["data"])
+        self.ancil = dict(tables.get("ancil") or {})
+        self.n_rows = len(next(iter(self._data.values())))
+        self._form = self._meta["pdf_name"].astype(str).item()
+        if self._form == "flexzboost":
+            with suppress(ImportError):
+                importlib.import_module("qp_flexzboost")  # teaches qp the representation
+        if self._form not in qp.instance():
+            raise ArborZError(
+                f"{label} is in the representation {self._form!r}, which qp does not know: "
+                "install and import the package that defines it"
+            )
+
+    @property
+    def points(self) -> Array | None:
+        """The redshifts at which the PDFs are tabulated, if they are."""
+        xvals = self._meta.get("xvals")
+        return None if xvals is None else np.ravel(xvals).astype(float)
+
+    @property
+    def bin_edges(self) -> Array | None:
+        """The edges of the PDFs' bins, if they are histograms."""
+        bins = self._meta.get("bins")
+        return None if bins is None else np.ravel(bins).astype(float)
+
+    def column(self, name: str, rows: slice = slice(None)) -> Array:
+        """Return rows of an `ancil` column, which RAIL often stores as (N, 1)."""
+        return np.ravel(self.ancil[name][rows])
+
+    def blocks(self, points: Array) -> Iterator[Block]:
+        """Yield the PDFs at `points`, in order."""
+        block_rows = max(1, metrics.BLOCK_VALUES // len(points))
+        if self._form not in ("interp", "mixmod"):
+            block_rows *= QP_BLOCK_FACTOR
+        for start in range(0, self.n_rows, block_rows):
+            rows = slice(start, min(start + block_rows, self.n_rows))
+            try:
+                pdf = self._evaluate(rows, points)
+                peak = self.column("p_peak", rows) if "p_peak" in self.ancil else None
+            except (OSError, ValueError, TypeError, KeyError) as error:
+                reason = str(error).partition("\n")[0]
+                raise ArborZError(f"cannot read the PDFs of {self.label}: {reason}") from error
+            yield pdf, peak
+
+    def _evaluate(self, rows: slice, points: Array) -> Array:
+        data = {name: np.asarray(column[rows]) for name, column in self._data.items()}
+        tabulated_at = self.points
+        # For these forms Ensemble.pdf() gives the same values, but many times more slowly.
+        if self._form == "mixmod":
+            return _mixture(data, points)
+        if self._form == "interp" and tabulated_at is not None:
+            return _interpolate(tabulated_at, data["yvals"], points)
+        ensemble = qp.from_tables({"meta": self._meta, "data": data})
+        if self._form == "packed_interp" and tabulated_at is not None:
+            return _interpolate(tabulated_at, ensemble.dist.yvals, points)
+        return np.reshape(ensemble.pdf(points), (rows.stop - rows.start, len(points)))
+
+
+def _interpolate(tabulated_at: Array, values: Array, points: Array) -> Array:
+    if len(points) == len(tabulated_at) and np.abs(points - tabulated_at).max() < GRID_TOLERANCE:
+        return values
+    cell, across = metrics.locate(tabulated_at, points)
+    outside = np.abs(points - np.clip(points, tabulated_at[0], tabulated_at[-1])) > GRID_TOLERANCE
+    return np.where(outside, 0.0, values[:, cell] * (1 - across) + values[:, cell + 1] * across)
+
+
+def _mixture(data: Mapping[str, Array], points: Array) -> Array:
+    means, stds, weights = (np.c_[data[name]].T[..., None] for name in ("means", "stds", "weights"))
+    pdf = np.zeros((means.shape[1], len(points)))
+    with np.errstate(divide="ignore", invalid="ignore"):
+        for mean, std, share in zip(means, stds, weights / weights.sum(axis=0), strict=True):
+            gaussian = np.exp(-0.5 * ((points - mean) / std) ** 2) / (np.sqrt(2 * np.pi) * std)
+            pdf += np.where(share > 0, share * gaussian, 0)  # an unused component may be all zeros
+    return pdf
+
+
+@contextmanager
+def open_pdfs(source: Any, name: str) -> Iterator[PdfSource]:
+    """Open a path, a qp Ensemble or a RAIL handle. Only HDF5 can be read in pieces."""
+    path = path_of(source)
+    if path is None:
+        ensemble = source.data if isinstance(source, DataHandle) else source
+        if not isinstance(ensemble, qp.Ensemble):
+            raise ArborZError(f"{name} is neither a qp Ensemble nor a qp file that exists")
+        yield PdfSource(name, ensemble.build_tables())
+        return
+    if not Path(path).exists() and Path(path).suffix != ".pq":  # qp's Parquet is three files
+        raise ArborZError(f"{path} does not exist")
+    with ExitStack() as stack:
+        try:
+            if h5py.is_hdf5(path):
+                tables = stack.enter_context(h5py.File(path, "r"))
+            else:
+                tables = qp.read(path).build_tables()
+        except Exception as error:  # tables_io raises whatever the format's own reader does
+            raise ArborZError(f"{path} is not a readable qp file") from error
+        yield PdfSource(path, tables)

@@ -1,0 +1,318 @@
+"""The comparison stage, on Gaussian PDFs whose every figure is known in closed form."""
+
+import base64
+import json
+import re
+import tracemalloc
+from html.parser import HTMLParser
+from pathlib import Path
+from xml.etree import ElementTree
+
+import numpy as np
+import pytest
+import qp
+import tables_io
+from click.testing import CliRunner
+from hypothesis import given
+from hypothesis import strategies as st
+from qp.parameterizations.packed_interp.packing_utils import PackingType
+from rail.core.data import QPHandle, TableHandle
+from rail.evaluation.dist_to_point_evaluator import DistToPointEvaluator
+from scipy import stats
+
+from arborz import metrics
+from arborz.comparison.sample import Sample
+from arborz.comparison.scorecard import score_estimator
+from arborz.errors import ArborZError
+from arborz.grid import Grid
+from arborz_cli.main import main
+from rail.evaluation.arborz_compare import ArborZComparison
+from rail.evaluation.arborz_comparison import comparison
+
+N, SIGMA = 2000, 0.05
+POINTS = np.linspace(0, 2, 201)
+RNG = np.random.default_rng(0)
+CENTRES = RNG.uniform(0.5, 1.5, N)
+Z = RNG.normal(CENTRES, SIGMA)
+IDS = 2**60 + np.arange(N)
+TRUTH = {"redshift": Z, "object_id": IDS}
+
+
+def tabulated(sigma=SIGMA, shift=0.0, points=POINTS):
+    return stats.norm(CENTRES[:, None] + shift, sigma).pdf(points)
+
+
+def ensemble(pdf=None, points=POINTS, **ancil):
+    pdf = tabulated() if pdf is None else pdf
+    return qp.interp.create_ensemble(points, pdf, norm=False, warn=False, ancil=ancil or None)
+
+
+def compared(pdfs, truth=TRUTH, **options):
+    """The stage's result without its report, which takes most of the time."""
+    return comparison.compare(truth, pdfs, ArborZComparison.make_stage(**options).config, None)
+
+
+def test_scores_are_those_of_the_gaussians():
+    honest, narrow, biased = compared(
+        {
+            "biased": ensemble(tabulated(shift=SIGMA)),
+            "honest": ensemble(),
+            "narrow": ensemble(tabulated(0.7 * SIGMA)),
+        }
+    ).table()
+    assert [row["name"] for row in (honest, narrow, biased)] == ["honest", "narrow", "biased"]
+    for name, value in metrics.score_pdfs(tabulated(), POINTS, Z).items():
+        assert honest["chi2_stacked" if name == "chi2" else name] == pytest.approx(value)
+    assert honest["sigma68"] == pytest.approx(SIGMA, rel=0.05)
+    assert honest["pull_width"] == pytest.approx(1, rel=0.05)
+    assert narrow["pull_width"] == pytest.approx(1 / 0.7, rel=0.05)
+    assert (honest["pull_mean"], biased["pull_mean"]) == pytest.approx((0, 1), abs=0.07)
+    assert narrow["catastrophic"] == pytest.approx(
+        np.mean(abs(CENTRES - Z) > 2.1 * SIGMA), abs=2e-3
+    )
+    edges = metrics.default_edges(Z)
+    means, truth = (np.histogram(values, edges)[0] for values in (CENTRES, Z))
+    assert honest["chi2_mean"] == pytest.approx(((1 - means / truth) ** 2).sum(), rel=0.01)
+
+
+def test_cde_loss_agrees_with_rails_evaluator():
+    evaluator = DistToPointEvaluator.make_stage(
+        metrics=["cdeloss"], hdf5_groupname="", x_grid=list(POINTS), force_exact=True
+    )
+    summary = evaluator.evaluate(ensemble(), TRUTH)["summary"].data
+    (row,) = compared({"a": ensemble()}).table()
+    assert row["cde"] == pytest.approx(summary["cdeloss"][0], rel=0.005)
+
+
+def test_bootstrap_error_matches_a_plain_bootstrap():
+    z = np.random.default_rng(1).gamma(4, 0.1, 9000)
+    z_phot = z + np.random.default_rng(2).normal(0.02, 0.05, len(z))
+    sample = Sample(z, Grid(0, 2, 201))
+    plain = [
+        metrics.chi2(*(np.histogram(values[rows], sample.edges)[0] for values in (z, z_phot)))
+        for rows in np.random.default_rng(3).integers(len(z), size=(400, len(z)))
+    ]
+    assert sample.chi2(sample.group_counts(z_phot))[1] == pytest.approx(np.std(plain), rel=0.2)
+
+
+@given(block_rows=st.integers(1, 60), n_failed=st.integers(0, 10))
+def test_scores_depend_on_neither_blocks_nor_failed_redshifts(block_rows, n_failed):
+    z, pdf = np.append(np.full(n_failed, -99.0), Z[:50]), tabulated()[:50]
+    padded = np.vstack([np.ones((n_failed, len(POINTS))), pdf])
+    blocks = [(padded[i : i + block_rows], None) for i in range(0, len(z), block_rows)]
+    card = score_estimator("a", blocks, Sample(z, Grid(0, 2, 201)), 1)
+    whole = score_estimator("a", [(pdf, None)], Sample(Z[:50], Grid(0, 2, 201)), 1)
+    assert card.scores == pytest.approx(whole.scores, nan_ok=True, rel=1e-5)
+    np.testing.assert_allclose(card.example_pdfs, whole.example_pdfs)
+
+
+def representations():
+    column, edges = CENTRES[:, None], np.linspace(0.005, 1.995, 200)
+    levels = np.linspace(0.002, 0.998, 60)
+    gaussians = stats.norm(column, SIGMA)
+    finer = np.linspace(0.1, 1.9, 401)
+    return {
+        "norm": qp.Ensemble(qp.stats.norm, {"loc": column, "scale": np.full((N, 1), SIGMA)}),
+        "mixmod": qp.mixmod.create_ensemble(
+            column + np.array([0, 0.001]), np.full((N, 2), SIGMA), np.ones((N, 2))
+        ),
+        "hist": qp.hist.create_ensemble(edges, np.diff(gaussians.cdf(edges))),
+        "quant": qp.quant.create_ensemble(levels, gaussians.ppf(levels)),
+        "packed": qp.convert(
+            ensemble(), "packed_interp", xvals=POINTS, packing_type=PackingType.linear_from_rowmax
+        ),
+        "other grid": ensemble(tabulated(points=finer), finer),
+    }
+
+
+def test_every_representation_is_read_as_qp_reads_it(monkeypatch):
+    monkeypatch.setattr(metrics, "BLOCK_VALUES", 15_000)
+    ensembles = representations()
+    for name, pdfs in ensembles.items():
+        pdfs.write_to(f"{name}.hdf5")
+    grid = {"zmin": 0, "zmax": 2, "nzbins": 201}
+    from_files = compared({name: f"{name}.hdf5" for name in ensembles}, **grid).table()
+    in_memory = compared(ensembles, **grid).table()
+    for row in from_files + in_memory:
+        expected = metrics.score_pdfs(ensembles[row["name"]].pdf(POINTS), POINTS, Z)
+        assert (row["cde"], row["pit_ks"]) == pytest.approx((expected["cde"], expected["pit_ks"]))
+
+
+def test_the_default_grid_spans_every_file_at_the_finest_step():
+    finer = np.linspace(0.1, 2.5, 481, dtype=np.float32)
+    pdfs = {"a": ensemble(), "b": ensemble(tabulated(points=finer), finer)}
+    assert compared(pdfs).sample.grid == Grid(0, 2.5, 501)
+    (row,) = compared({"norm": representations()["norm"]}).table()
+    assert row["cde"] == pytest.approx(metrics.score_pdfs(tabulated(), POINTS, Z)["cde"], rel=0.01)
+
+
+def test_files_are_streamed():
+    points = np.linspace(0, 2, 3001)
+    pdf = np.tile(tabulated(points=points).astype(np.float32), (4, 1))
+    ensemble(pdf, points).write_to("large.hdf5")
+    compared({"warm-up": ensemble()})
+    tracemalloc.start()
+    compared({"large": "large.hdf5"}, {"redshift": np.tile(Z, 4)})
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < pdf.nbytes / 3
+
+
+def test_the_quality_cut_uses_the_files_p_peak():
+    poor = np.arange(N) < N // 4
+    pdf = tabulated(shift=np.where(poor, RNG.normal(0, 3 * SIGMA, N), 0)[:, None])
+    (row,) = compared(
+        {"a": ensemble(pdf, p_peak=np.where(poor, 0.2, 1))}, quality_keep=0.75
+    ).table()
+    assert row["kept"] == 0.75
+    assert (row["sigma68_kept"], row["sigma68_rejected"]) == pytest.approx(
+        (SIGMA, 10**0.5 * SIGMA), rel=0.1
+    )
+
+
+def test_empty_pdfs_and_failed_redshifts_are_noted():
+    pdf, z = tabulated(), Z.copy()
+    pdf[:3], z[10:12], z[12] = np.nan, np.nan, 9.999
+    result = compared({"a": ensemble(pdf)}, {"redshift": z}, zmax=1.4)
+    assert result.table()[0]["n_galaxies"] == N - 3
+    for words in ("3 rows were left out", "3 PDFs are empty", "outside the grid", "grid misses"):
+        assert any(words in note for note in result.notes)
+
+
+ROWS = np.arange(N)
+NAMES = np.char.add("é", IDS.astype(str))
+
+
+@pytest.mark.parametrize(
+    ("truth_ids", "file_ids", "checked"),
+    [
+        (IDS, {"id": IDS}, True),
+        (IDS, {"object_id": IDS.astype(np.uint64)[:, None]}, True),
+        (IDS, {"id": IDS.astype(bytes)}, True),
+        (NAMES, {"id": NAMES}, True),
+        (IDS, {"id": ROWS}, False),
+        (IDS, {}, False),
+        (ROWS, {"id": IDS}, False),
+    ],
+)
+def test_matching_rows_pass(truth_ids, file_ids, checked):
+    result = compared({"a": ensemble(**file_ids)}, {"redshift": Z, "id": truth_ids})
+    assert result.table()[0]["ids_checked"] is checked
+    assert bool(result.notes) is not checked
+
+
+@pytest.mark.parametrize("ids", [IDS, NAMES, ROWS])
+def test_two_swapped_rows_are_refused(ids):
+    swapped = ids.copy()
+    swapped[[-2, -1]] = ids[[-1, -2]]
+    pdfs, truth = {"theirs": ensemble(id=swapped)}, {"redshift": Z, "id": ids}
+    with pytest.raises(ArborZError, match=r"rows of theirs do not match .* 2 of 2,000 .* row 1998"):
+        compared(pdfs, truth)
+    assert compared(pdfs, truth, check_ids=False).table()[0]["ids_checked"] is False
+
+
+def test_files_are_held_to_one_another_when_the_truth_has_no_ids():
+    with pytest.raises(ArborZError, match="rows of b do not match a"):
+        compared({"a": ensemble(id=IDS), "b": ensemble(id=IDS[::-1])}, {"redshift": Z})
+
+
+@pytest.mark.parametrize(
+    ("pdfs", "options", "message"),
+    [
+        ([], {}, "1 to 8"),
+        (["a.hdf5"] * 9, {}, "1 to 8"),
+        (["absent.hdf5"], {}, "absent.hdf5 does not exist"),
+        (["truth.hdf5"], {}, "truth.hdf5 holds no qp PDFs"),
+        (["cut.hdf5"], {}, "cut.hdf5 is not a readable qp file"),
+        (["short.hdf5"], {}, "short.hdf5 has 5 PDFs, but truth.hdf5 has 2,000 rows"),
+        (["a.hdf5"], {"names": ["x", "y"]}, "names has 2 entries"),
+        (["a.hdf5"] * 2, {"names": ["x", "x"]}, "names must differ"),
+        (["a.hdf5"], {"redshift_col": "z"}, "no column 'z'"),
+        (["a.hdf5"], {"chi2_edges": [1, 0.5]}, "chi2_edges"),
+        (["a.hdf5"], {"nz": "a.hdf5"}, "a.hdf5 is in use"),
+        (["a.hdf5"], {"report": "."}, "is a folder"),
+    ],
+)
+def test_bad_input_is_named(pdfs, options, message):
+    tables_io.write(TRUTH, "truth.hdf5")
+    ensemble().write_to("a.hdf5")
+    ensemble(tabulated()[:5]).write_to("short.hdf5")
+    Path("cut.hdf5").write_bytes(Path("a.hdf5").read_bytes()[:9000])
+    with pytest.raises(ArborZError, match=message):
+        ArborZComparison.make_stage(**options).compare("truth.hdf5", pdfs)
+    assert not Path("scores.json").exists()
+
+
+class Page(HTMLParser):
+    def __init__(self, html):
+        super().__init__()
+        self.tags, self.text, self.links = [], "", []
+        self.feed(html)
+
+    def handle_starttag(self, tag, attrs):
+        self.tags.append(tag)
+        self.links += [value for name, value in attrs if name in ("src", "href")]
+
+    def handle_data(self, data):
+        self.text += data
+
+
+def test_the_command_writes_three_files_in_which_names_stay_text():
+    names = ["_<script>$\\oops$ & 銀河", "=1+1/{{ 7*7 }}"]
+    tables_io.write(TRUTH, "truth.hdf5")
+    ensemble(tabulated(shift=0.05), id=IDS).write_to("a.hdf5")
+    ensemble(id=IDS).write_to("b.hdf5")
+    arguments = ["compare", "truth.hdf5", "a.hdf5", "b.hdf5", "--chi2-edges", "0.6,1,1.4"]
+    arguments += ["--name", names[0], "--name", names[1]]
+    result = CliRunner().invoke(main, arguments)
+    assert result.exit_code == 0, result.output
+    assert f"1. {names[1]}" in result.output
+    assert sorted(path.name for path in Path("comparison").iterdir()) == [
+        "nz.hdf5",
+        "report.html",
+        "scores.json",
+    ]
+    rows = json.loads(Path("comparison/scores.json").read_text())
+    assert [row["name"] for row in rows] == names[::-1]
+
+    nz = qp.read("comparison/nz.hdf5")
+    assert list(nz.ancil["source"]) == ["truth"] + ["mode", "mean", "stacked"] * 2
+    assert list(nz.ancil["estimator"][[1, 4]]) == names[::-1]
+    expected = [Z.mean()] + [CENTRES.mean()] * 3 + [CENTRES.mean() + 0.05] * 3
+    np.testing.assert_allclose(nz.mean().ravel(), expected, atol=1e-3)
+    counts = nz.ancil["chi2_counts"]
+    np.testing.assert_array_equal(counts[0], np.histogram(Z, [0.6, 1, 1.4])[0])
+    assert rows[0]["chi2_stacked"] == pytest.approx(((1 - counts[3] / counts[0]) ** 2).sum())
+
+    page = Page(Path("comparison/report.html").read_text(encoding="utf-8"))
+    assert "script" not in page.tags
+    assert page.tags.index("table") < page.tags.index("img")
+    assert all(name in page.text for name in names)
+    assert len(page.links) == 7
+    for link in page.links:
+        svg = base64.b64decode(re.fullmatch(r"data:image/svg\+xml;base64,(.*)", link)[1])
+        assert f"2. {names[0]}" in ElementTree.fromstring(svg).itertext()
+
+    again = CliRunner().invoke(main, arguments)
+    assert again.exit_code == 1
+    assert "--overwrite" in again.output
+
+
+def test_slots_may_be_left_out_and_connected_to_handles():
+    stage = ArborZComparison.make_and_connect(
+        connections={
+            "truth": TableHandle("catalogue", data=TRUTH),
+            "pdfs_3": QPHandle("output_mine", data=ensemble()),
+        }
+    )
+    stage.run()
+    assert [row["name"] for row in stage.get_data("scores")] == ["mine"]
+
+
+def test_rail_interactive_returns_the_outputs_and_writes_nothing():
+    import rail.interactive as ri
+
+    result = ri.evaluation.arborz_compare.arborz_comparison(truth=TRUTH, pdfs={"a": ensemble()})
+    assert result["scores"][0]["name"] == "a"
+    assert result["nz"].npdf == 4
+    assert not list(Path().iterdir())
