@@ -1,13 +1,19 @@
-"""The array type of the annotations, and the check that stored arrays pass before use."""
+"""The array type of the annotations, and two things that are done to arrays on their way in."""
 
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from arborz.errors import require
 
 Array = NDArray[Any]
+
+
+def single(values: ArrayLike) -> Array:
+    """Doubles rounded to single precision, so that a catalogue reads alike in every file format."""
+    with np.errstate(over="ignore", invalid="ignore"):
+        return np.asarray(values, np.float32).astype(np.float64)
 
 
 def check_array(name: str, array: Array, dtype: type, *shape: int | None) -> None:

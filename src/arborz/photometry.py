@@ -1,11 +1,12 @@
 """What a catalogue's columns mean, and how their raw values become magnitudes."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 import numpy as np
 
-from arborz.arrays import Array
+from arborz.arrays import Array, single
+from arborz.colour_locus import ColourLocus
 from arborz.errors import require
 from arborz.limits import MAX_BANDS
 
@@ -36,6 +37,8 @@ class Photometry:
     extra_columns: tuple[str, ...] = ()
     medians: tuple[float, ...] = ()
     """The median training magnitude of each band; empty until `fitted`."""
+    locus: ColourLocus | None = field(default=None, compare=False, repr=False)
+    """The training set's typical colours; None until `fitted`."""
 
     def __post_init__(self) -> None:
         n_bands, names = len(self.bands), ", ".join(self.bands)
@@ -57,7 +60,7 @@ class Photometry:
         )
         require(len(self.medians) in (0, n_bands), "the medians do not match the bands")
         require(
-            not _matches(np.array(self.nondetect_val), self.nonobserved_val),
+            not _matches(single(self.nondetect_val), self.nonobserved_val),
             f"nondetect_val and nonobserved_val are both {self.nondetect_val}; they must differ",
         )
         require(np.isfinite(self.flux_zero_point or 0), "the flux zero point must be finite")
@@ -89,7 +92,8 @@ class Photometry:
             values = values[np.abs(values - centre) < MAGNITUDE_REACH]
             medians.append(float(np.median(values)))
             limits.append(float(np.quantile(values, LIMIT_QUANTILE) if np.isnan(limit) else limit))
-        return replace(self, medians=tuple(medians), mag_limits=tuple(limits))
+        fitted = replace(self, medians=tuple(medians), mag_limits=tuple(limits))
+        return replace(fitted, locus=ColourLocus.fit(fitted.detections(X), self.ref_index))
 
     def renamed(self, **changes: Any) -> Self:
         """The same photometry as another catalogue spells it. Columns map by position."""
@@ -120,7 +124,7 @@ class Photometry:
 
     def measured(self, X: Array) -> Array:
         """The bands as magnitudes, unvetted: +inf for a non-detection, NaN for no value."""
-        values = X[:, : len(self.bands)]
+        values = single(X[:, : len(self.bands)])
         undetected = _matches(values, self.nondetect_val)
         absent = _matches(values, self.nonobserved_val) | ~np.isfinite(values)
         if self.flux_zero_point is not None:
@@ -130,6 +134,11 @@ class Photometry:
             with np.errstate(divide="ignore", invalid="ignore"):
                 values = self.flux_zero_point - 2.5 * np.log10(values)
         return np.where(undetected, np.inf, np.where(absent, np.nan, values))
+
+    def detections(self, X: Array) -> Array:
+        """Shape (N, bands): the magnitudes that were really measured, and NaN for all else."""
+        measured = self.measured(X)
+        return np.where(np.abs(measured - self.medians) < MAGNITUDE_REACH, measured, np.nan)
 
     def magnitudes(self, X: Array) -> Array:
         """Shape (N, bands): a non-detection is at its band's limit, an unobserved band is NaN."""
@@ -144,23 +153,22 @@ class Photometry:
     def errors(self, X: Array) -> Array:
         """Shape (N, err_bands): magnitude errors, NaN where the catalogue has no usable one."""
         n_bands = len(self.err_bands)
-        errors = X[:, n_bands : 2 * n_bands]
+        errors = single(X[:, n_bands : 2 * n_bands])
         if self.flux_zero_point is not None:
             with np.errstate(divide="ignore", invalid="ignore"):
-                errors = 2.5 / np.log(10) * errors / X[:, :n_bands]
+                errors = 2.5 / np.log(10) * errors / single(X[:, :n_bands])
         detected = np.isfinite(self.measured(X)[:, :n_bands])
         return np.where(detected & (errors > 0) & np.isfinite(errors), errors, np.nan)
 
     def extras(self, X: Array) -> Array:
         """Shape (N, extra_columns), NaN where there is no value."""
-        extras = X[:, len(self.bands) + len(self.err_bands) :]
+        extras = single(X[:, len(self.bands) + len(self.err_bands) :])
         return np.where(
             np.isfinite(extras) & ~_matches(extras, self.nonobserved_val), extras, np.nan
         )
 
 
 def _matches(values: Array, sentinel: float) -> Array:
-    """Where `values` hold the sentinel, also after it was stored in single precision."""
     if np.isnan(sentinel):
         return np.asarray(np.isnan(values))
-    return np.asarray((values == sentinel) | (values == float(np.float32(sentinel))))
+    return np.asarray(values == single(sentinel))

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from arborz.arrays import Array
+from arborz.arrays import Array, single
 from arborz.errors import require
 from arborz.grid import Grid
 from arborz.limits import MIN_TRAINING_ROWS, check_training_rows
@@ -34,19 +34,20 @@ def select(
     """Leave out the rows that cannot be used, log their count, and check what remains."""
     check_training_rows(len(z))
     _require_enough(len(z), "the training set has" if len(z) else "there are no rows: it has")
-    weights = np.ones(len(z)) if weights is None else weights
+    z, zmin, zmax = single(z), single(grid.zmin), single(grid.zmax)
+    weights = np.ones(len(z)) if weights is None else single(weights)
     require(
         np.isfinite(weights).all() and (weights >= 0).all(),
         "the training weights must be finite and not negative",
     )
     known = np.isfinite(z) & (weights > 0)
-    above = np.count_nonzero(known & (z > grid.zmax))
+    above = np.count_nonzero(known & (z > zmax))
     require(
         above <= MAX_SHARE_ABOVE_ZMAX * known.sum(),
         f"{above:,} of {known.sum():,} training redshifts are above zmax = {grid.zmax:g}, and such "
         "galaxies would get a wrong answer; raise zmax, or remove them if they are failures",
     )
-    on_grid = known & (z >= grid.zmin) & (z <= grid.zmax)
+    on_grid = known & (z >= zmin) & (z <= zmax)
     _require_enough(on_grid.sum(), "between zmin and zmax the training set has")
     photometry = photometry.fitted(X[on_grid])
     usable = on_grid & ~np.isnan(photometry.magnitudes(X)).all(axis=1)
@@ -57,7 +58,7 @@ def select(
             f"zmax, {np.count_nonzero(on_grid & ~usable):,} with no usable band, "
             f"{np.count_nonzero(weights == 0):,} of zero weight"
         )
-    X, z, weights = X[usable], z[usable], weights[usable]
+    X, z, weights = X[usable], z[usable].clip(grid.zmin, grid.zmax), weights[usable]
     magnitudes = photometry.magnitudes(X)
 
     # A repeated galaxy becomes a heavier one, or its copy in a holdout would reward overfitting.

@@ -1,0 +1,99 @@
+"""The trained trees of the joint method, and their bin probabilities."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from arborz.arrays import Array, check_array
+from arborz.compiled import kernel
+from arborz.errors import require
+from arborz.lanes import (
+    BYTE_LANES,
+    LANES,
+    add_bytes,
+    add_sum_to,
+    aligned,
+    aligned_zeros,
+    empty_sum,
+    exp,
+    greatest,
+    larger,
+    load,
+    multiply_add,
+    spread,
+    store,
+    total,
+)
+from arborz.trees.binning import Binning
+from arborz.trees.predictor import Trees, route
+
+# Trees whose leaves are summed together: they fit in the cache, and their sum in 16 bits.
+BATCH = 16
+
+
+@dataclass(frozen=True)
+class JointForest:
+    """A galaxy's probabilities are the softmax of baseline + scale * (the sum of its leaves)."""
+
+    binning: Binning
+    trees: Trees
+    leaves: Array
+    """Shape (leaves, bins), int8. The number of bins is a multiple of 64."""
+    baseline: Array
+    scale: float
+
+    def __post_init__(self) -> None:
+        check_array("baseline", self.baseline, np.float32, None)
+        check_array("leaves", self.leaves, np.int8, self.trees.n_leaves, self.n_bins)
+        require(self.n_bins % BYTE_LANES == 0 and 0 <= self.scale < 1, "the leaves are malformed")
+        self.trees.check_features(self.binning.n_features)
+        object.__setattr__(self, "leaves", aligned(self.leaves, np.int8))
+
+    @property
+    def n_bins(self) -> int:
+        return len(self.baseline)
+
+    def probabilities(self, inputs: Array) -> Array:
+        """Inputs (N, inputs) to bin probabilities (N, bins), float32."""
+        P = aligned_zeros((len(inputs), self.n_bins))
+        _sum_leaves(
+            self.binning.levels(inputs), self.trees.splits, self.trees.starts, self.leaves, P
+        )
+        _softmax(P, float(self.scale), self.baseline)
+        return P
+
+
+@kernel
+def _sum_leaves(levels: Array, splits: Array, starts: Array, leaves: Array, sums: Array) -> None:
+    (n_rows, n_bins), n_trees = sums.shape, len(starts) - 1
+    leaf_of_row, offsets = np.empty((BATCH, n_rows), np.uint8), np.empty(BATCH, np.intp)
+    for first in range(0, n_trees, BATCH):
+        count = min(BATCH, n_trees - first)
+        for t in range(count):
+            route(levels, splits[starts[first + t] : starts[first + t + 1]], leaf_of_row[t])
+        for i in range(n_rows):
+            for t in range(count):
+                offsets[t] = (starts[np.uintp(first + t)] + first + t + leaf_of_row[t, i]) * n_bins
+            for k in range(0, n_bins, BYTE_LANES):
+                running = empty_sum()
+                for t in range(count):
+                    running = add_bytes(running, leaves, offsets[t] + k)
+                add_sum_to(sums, i * n_bins + k, running)
+
+
+@kernel
+def _softmax(P: Array, scale: float, baseline: Array) -> None:
+    n_bins = P.shape[1]
+    for at in range(0, P.size, n_bins):
+        top, sums = spread(-1e30), spread(0.0)
+        for k in range(0, n_bins, LANES):
+            score = multiply_add(load(P, at + k), spread(scale), load(baseline, k))
+            store(P, at + k, score)
+            top = larger(top, score)
+        top = spread(greatest(top))
+        for k in range(0, n_bins, LANES):
+            store(P, at + k, exp(load(P, at + k) - top))
+            sums = sums + load(P, at + k)
+        inverse = spread(1 / total(sums))
+        for k in range(0, n_bins, LANES):
+            store(P, at + k, load(P, at + k) * inverse)

@@ -1,0 +1,103 @@
+"""Turning features, which are linear combinations of the inputs, into small integer levels."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from arborz.arrays import Array, check_array
+from arborz.compiled import kernel
+from arborz.errors import require
+
+GROUP = 8  # features that lie side by side in training, so that one read fetches them all
+QUANTILE_ROWS = 8192
+BLOCK = 1024
+
+
+@dataclass(frozen=True)
+class Binning:
+    """A feature's level is the number of its thresholds that its value exceeds."""
+
+    directions: Array
+    """Shape (features, inputs)."""
+    thresholds: Array
+    """Shape (features, levels - 1), ascending."""
+
+    def __post_init__(self) -> None:
+        check_array("directions", self.directions, np.float32, None, None)
+        check_array("thresholds", self.thresholds, np.float32, self.n_features, None)
+        require(1 < self.n_levels <= 256, "a feature must have 2 to 256 levels")
+
+    @classmethod
+    def at_quantiles(cls, directions: Array, inputs: Array, n_levels: int) -> Self:
+        """Equally filled levels, judged on evenly spaced rows of `inputs`."""
+        directions = np.ascontiguousarray(directions, np.float32)
+        sample = inputs[:: -(-len(inputs) // QUANTILE_ROWS)]
+        values = np.empty((len(directions), len(sample)), np.float32)
+        by_input = np.ascontiguousarray(sample.T, np.float32)
+        for direction, row in zip(directions, values, strict=True):
+            _project(by_input, direction, 0, row)
+        values.sort(axis=1)
+        above = np.arange(1, n_levels) * len(sample) // n_levels
+        # Halfway between two galaxies, so that no threshold sits on a value that many share.
+        return cls(directions, np.ascontiguousarray((values[:, above - 1] + values[:, above]) / 2))
+
+    @property
+    def n_features(self) -> int:
+        return len(self.directions)
+
+    @property
+    def n_levels(self) -> int:
+        return int(self.thresholds.shape[1]) + 1
+
+    def levels(self, inputs: Array) -> Array:
+        """Inputs (N, inputs) to levels (features, N), as prediction reads them."""
+        levels = np.empty((self.n_features, len(inputs)), np.uint8)
+        by_input = np.ascontiguousarray(inputs.T, np.float32)
+        _digitise(by_input, self.directions, self.thresholds, levels)
+        return levels
+
+    def grouped_levels(self, inputs: Array) -> Array:
+        """Inputs (N, inputs) to levels (groups, N, GROUP), as the grower reads them.
+
+        Spare places in the last group stay at level 0, where no cut can use them.
+        """
+        grouped = np.zeros((-(-self.n_features // GROUP), len(inputs), GROUP), np.uint8)
+        for start in range(0, len(inputs), 8 * BLOCK):
+            _interleave(self.levels(inputs[start : start + 8 * BLOCK]), grouped, start)
+        return grouped
+
+
+@kernel
+def _project(by_input: Array, direction: Array, start: int, values: Array) -> None:
+    for i in range(len(values)):
+        values[i] = 0
+    for d in range(len(direction)):
+        weight, column = direction[d], by_input[d, start:]
+        if weight != 0:
+            for i in range(len(values)):
+                values[i] += weight * column[i]
+
+
+@kernel
+def _digitise(by_input: Array, directions: Array, thresholds: Array, levels: Array) -> None:
+    buffer = np.empty(BLOCK, np.float32)
+    for start in range(0, levels.shape[1], BLOCK):
+        values = buffer[: levels.shape[1] - start]
+        for feature in range(len(directions)):
+            _project(by_input, directions[feature], start, values)
+            level, cuts = levels[feature, start:], thresholds[feature]
+            for i in range(len(values)):
+                level[i] = 0
+            for k in range(len(cuts)):
+                cut = cuts[k]
+                for i in range(len(values)):
+                    level[i] += values[i] > cut
+
+
+@kernel
+def _interleave(levels: Array, grouped: Array, start: int) -> None:
+    for feature in range(len(levels)):
+        source, target = levels[feature], grouped[feature // GROUP, start:, feature % GROUP]
+        for i in range(len(source)):
+            target[i] = source[i]
