@@ -96,8 +96,8 @@ def _by_position(column: Any) -> Column:
         return column if column.ndim else column.reshape(1)
     if isinstance(column, pa.Array | pa.ChunkedArray):
         return column
-    if hasattr(getattr(column, "array", None), "__arrow_array__"):  # nullable or Arrow-backed
-        return column.array
+    if hasattr(array := getattr(column, "array", column), "__arrow_array__"):
+        return array  # pandas' nullable and Arrow types
     if isinstance(column, list | tuple):  # numpy would round a mix of IDs and None to floats
         return np.array(column, dtype=object)
     return np.atleast_1d(column)

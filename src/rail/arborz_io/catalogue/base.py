@@ -1,5 +1,8 @@
 """What every format shares: finding columns by name, and cutting rows into equal chunks."""
 
+import csv
+import pickle
+import zlib
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -19,6 +22,11 @@ DEFAULT_GROUP = "photometry"
 UNNAMED_INDEX = "index"
 PIECE_ROWS = 65_536
 _MAX_NAMES_SHOWN = 60
+#: What h5py, pyarrow, astropy and the standard library raise for a damaged file.
+_LIBRARY_ERRORS = (
+    *(OSError, EOFError, KeyError, RuntimeError, TypeError, ValueError),
+    *(csv.Error, pickle.UnpicklingError, zlib.error, pa.ArrowException),
+)
 
 
 class Chunk(NamedTuple):
@@ -75,9 +83,8 @@ class Catalogue(ABC):
         names = list(names)
         found = {name: column for name in names if (column := self.find(name)) is not None}
         # Band z must not stand in for a missing redshift Z.
-        missing = [
-            name for name in names if name not in found or name != found[name] in found
-        ]
+        borrowed = [name for name, column in found.items() if column != name and column in names]
+        missing = [name for name in names if name not in found or name in borrowed]
         if missing:
             raise ArborZError(
                 f"{self.name} has no column {listed(missing)}; "
@@ -214,9 +221,6 @@ def listed(names: Collection[str]) -> str:
     shown = ", ".join(repr(name) for name in list(names)[:_MAX_NAMES_SHOWN])
     hidden = len(names) - _MAX_NAMES_SHOWN
     return f"{shown} and {hidden} more" if hidden > 0 else shown
-
-
-_LIBRARY_ERRORS = (OSError, EOFError, ValueError, TypeError, RuntimeError, pa.ArrowException)
 
 
 @contextmanager

@@ -34,12 +34,13 @@ def _parse_numbers(text: pa.Array, first_row: int) -> pa.Array:
     try:
         return text.cast(pa.float64())
     except pa.ArrowInvalid:
-        text = pc.utf8_lower(pc.utf8_trim_whitespace(text))
-    text = pc.if_else(pc.is_in(text, pa.array(EMPTY_WORDS)), None, text)
+        text = pc.utf8_trim_whitespace(text)
+    text = pc.if_else(pc.is_in(pc.ascii_lower(text), pa.array(EMPTY_WORDS)), None, text)
+    text = pc.replace_substring(text, "\N{MINUS SIGN}", "-")  # as journals print it
     try:
         return text.cast(pa.float64())
     except pa.ArrowInvalid:
-        row = max(pc.index(pc.match_substring_regex(text, f"^{NUMBER}$"), False).as_py(), 0)
+        row = max(pc.index(pc.match_substring_regex(text, f"(?i)^{NUMBER}$"), False).as_py(), 0)
         cell = text[row].as_py()
         raise ValueError(f"row {first_row + row + 1} holds {cell!r}, not a number") from None
 
@@ -142,5 +143,7 @@ def _numpy_to_arrow(values: NDArray[Any], mask: NDArray[np.bool_] | None) -> pa.
         mask = mask | np.isnan(values)
     try:
         return pa.array(values, mask=mask, from_pandas=True)
-    except (OverflowError, pa.ArrowInvalid, pa.ArrowTypeError):  # objects of mixed types
+    except (OverflowError, pa.ArrowInvalid, pa.ArrowTypeError):  # huge integers, or mixed types
+        if all(isinstance(cell, int) and 0 <= cell < 2**64 for cell in values):
+            return pa.array(values, pa.uint64(), mask=mask)
         return pa.array([None if cell is None else str(cell) for cell in values], mask=mask)

@@ -1,4 +1,4 @@
-"""FITS tables. astropy reads the headers; the rows are streamed, as mapped pages count as memory."""
+"""FITS tables. astropy reads the headers; rows are streamed, as mapped pages count as memory."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack

@@ -3,7 +3,6 @@
 import io
 import re
 from collections.abc import Iterator, Sequence
-from functools import cached_property
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -18,10 +17,9 @@ from arborz.errors import ArborZError
 
 from .base import UNNAMED_INDEX, Catalogue, naming_the_file
 from .cells import Column
-from .text_header import WHITESPACE, find_header
+from .text_header import MAX_LINES_IN_CELL, WHITESPACE, find_header
 
 _BLOCK_CHARACTERS = 2 << 20
-_MAX_LINES_IN_CELL = 100
 
 
 class TextCatalogue(Catalogue):
@@ -31,6 +29,9 @@ class TextCatalogue(Catalogue):
 
     def __init__(self, path: Path) -> None:
         self._path = path
+        # What the first pass over the file learns, to speed up the next.
+        self._n_rows: int | None = None
+        self._clean_blocks: set[int] = set()
         with self._open() as file:
             top = file.read(_BLOCK_CHARACTERS)
         if "\0" in top:
@@ -39,7 +40,7 @@ class TextCatalogue(Catalogue):
         self._header = header = find_header(lines)
         super().__init__(str(path), [header.names[0] or UNNAMED_INDEX, *header.names[1:]])
 
-        # With another separator, "#7,..." is a galaxy whose ID starts with #.
+        # A full row such as "#7,24.1,23.5" is a galaxy: CSV writers leave such an ID unquoted.
         separator, width = re.escape(header.separator), len(header.names)
         full_row = rf"(?!\S(?:[^\n{separator}]*{separator}){{{width - 1}}})"
         comment = rf"[ \t]*#{'' if header.separator == WHITESPACE else full_row}.*"
@@ -47,13 +48,11 @@ class TextCatalogue(Catalogue):
         repeated_header = re.escape(lines[header.line])  # from joining files with cat
         self._no_galaxy = re.compile(rf"\n(?:{empty}|{comment}|{repeated_header})(?=\n)")
 
-    @cached_property
-    def _n_rows(self) -> int:
-        with naming_the_file(self.name):
-            return sum(self._count(block) for block in self._blocks())
-
     @property
     def n_rows(self) -> int:
+        if self._n_rows is None:
+            with naming_the_file(self.name):
+                self._n_rows = sum(self._count(block) for block in self._blocks())
         return self._n_rows
 
     def _pieces(
@@ -70,6 +69,7 @@ class TextCatalogue(Catalogue):
             rows = table[max(start - row, 0) : None if stop is None else stop - row]
             yield dict(zip(names, map(_trimmed, rows.columns), strict=True))
             row += len(table)
+        self._n_rows = row
 
     def _numbers(self, column: Column, first_row: int) -> NDArray[Any]:
         if self._header.decimal_comma:
@@ -85,15 +85,22 @@ class TextCatalogue(Catalogue):
         with self._open() as file:
             for _ in range(self._header.line + 1):
                 file.readline()
-            while text := file.read(_BLOCK_CHARACTERS):
-                text = self._no_galaxy.sub("", f"\n{text}{file.readline()}\n")[1:]
+            for number, text in enumerate(iter(lambda: file.read(_BLOCK_CHARACTERS), "")):
+                text += file.readline()
+                if number not in self._clean_blocks:
+                    text, raw = self._galaxy_lines(text), text
+                    if text == raw:
+                        self._clean_blocks.add(number)
                 if '"' in text and text.count('"') % 2:  # the block may end inside a quoted cell
-                    for line in islice(file, _MAX_LINES_IN_CELL):
-                        text += self._no_galaxy.sub("", f"\n{line}\n")[1:]
+                    for line in islice(file, MAX_LINES_IN_CELL):
+                        text += self._galaxy_lines(line)
                         if line.count('"') % 2:
                             break
                 if text:
                     yield text.encode("utf-8", "surrogateescape")
+
+    def _galaxy_lines(self, text: str) -> str:
+        return self._no_galaxy.sub("", f"\n{text}\n")[1:]
 
     def _count(self, block: bytes) -> int:
         return len(self._parse(block, [0])) if b'"' in block else block.count(b"\n")
@@ -132,8 +139,5 @@ def _single_spaced(block: bytes) -> bytes:
     if b'"' in block:
         space &= ~np.logical_xor.accumulate(text == ord('"'))
     spare = space[:-1] & (space[1:] | (text[1:] == ord("\n")))
-    if spare.any():
-        block = text[:-1][~spare].tobytes() + b"\n"
-    else:
-        block = text.tobytes()
+    block = text[:-1][~spare].tobytes() + b"\n"
     return block.replace(b"\n ", b"\n").lstrip(b" ")

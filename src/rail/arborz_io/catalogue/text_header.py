@@ -2,10 +2,12 @@
 
 import csv
 import re
+from collections.abc import Iterable
 from typing import NamedTuple
 
 from .cells import EMPTY_WORDS, NUMBER
 
+MAX_LINES_IN_CELL = 100
 WHITESPACE = " "
 _SEPARATORS = (",", ";", "\t", "|", WHITESPACE)
 _NUMBER = re.compile(NUMBER, re.IGNORECASE)
@@ -26,7 +28,11 @@ def find_header(lines: list[str]) -> Header:
     """The header is the nearest line that has a word above each number of a galaxy's row."""
     plain = [n for n, line in enumerate(lines) if line.strip()[:1] not in ("", "#")]
     plain = plain[:_ROWS_SAMPLED]
-    rows = {(sep, n): _split(lines[n], sep) for sep in _SEPARATORS for n in plain}
+    rows = {
+        (sep, n): _split(lines[n : n + MAX_LINES_IN_CELL], sep)
+        for sep in _SEPARATORS
+        for n in plain
+    }
     counts = {key: sum(map(_is_number, cells)) for key, cells in rows.items()}
     most = max(counts.values(), default=0)
     if most == 0:
@@ -46,17 +52,18 @@ def find_header(lines: list[str]) -> Header:
         sample = [cell for n in plain if n >= galaxy for cell in rows[separator, n]]
         marks = {mark for cell in sample if _is_number(cell) for mark in ".," if mark in cell}
         for line in reversed(range(galaxy)):
-            names = _split(lines[line].lstrip(" ").lstrip("#"), separator)
+            names = _split([lines[line].lstrip(" ").lstrip("#")], separator)
             if _are_names_for(names, rows[separator, galaxy]):
                 names += [""] * (len(rows[separator, galaxy]) - len(names))
                 return Header(lines.index(lines[line]), names, separator, marks == {","})
     raise ValueError("no line above the first row gives one name for each of its columns")
 
 
-def _split(line: str, separator: str) -> list[str]:
+def _split(lines: Iterable[str], separator: str) -> list[str]:
+    """The cells of the first row, which a quoted cell may carry over several lines."""
     if separator == WHITESPACE:
-        line = line.replace("\t", " ").strip()
-    cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
+        lines = (line.replace("\t", " ").strip() for line in lines)
+    cells = next(csv.reader(lines, delimiter=separator, skipinitialspace=True), [])
     return [cell.strip() for cell in cells]
 
 

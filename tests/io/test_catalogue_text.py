@@ -1,0 +1,106 @@
+"""Text catalogues as people save them."""
+
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from arborz.errors import ArborZError
+from rail.arborz_io.catalogue import open_catalogue, text
+
+BIG = 2**53 + 1
+PLAIN = f"id,g,r,z\n{BIG},24.5,23.25,0.5\n2,,22.5,1.5\n3,99,21.75,0.25\n"
+VALUES = [[24.5, 23.25, 0.5], [np.nan, 22.5, 1.5], [99, 21.75, 0.25]]
+SPACED = PLAIN.replace(",,", ",nan,").replace(",", " ")
+SEXTRACTOR = "#   1 ID  Running number\n#   2 G  [mag]\n#   3 R  [mag]\n#   4 Z\n"
+
+SAME_TABLE = {
+    "semicolons": PLAIN.replace(",", ";"),
+    "decimal commas": PLAIN.replace(",", ";").replace(".", ","),
+    "tabs": PLAIN.replace(",", "\t"),
+    "pipes": PLAIN.replace(",", " | "),
+    "spaces after commas": PLAIN.replace(",", ", "),
+    "spaces": SPACED,
+    "aligned": "  " + SPACED.replace(" ", " \t  ").replace("\n", "  \n   "),
+    "aligned by tabs": SPACED.replace(" 2", "\t\t2").replace(" ", "\t"),
+    "upper case": PLAIN.upper(),
+    "byte-order mark": "\ufeff" + PLAIN,
+    "CRLF": PLAIN.replace("\n", "\r\n"),
+    "CR": PLAIN.replace("\n", "\r"),
+    "no last newline": PLAIN.rstrip(),
+    "title": "Deep field, release 2\n\n" + PLAIN,
+    "padded title": "Exported,2024,,\n,,,\n" + PLAIN,
+    "title over spaces": "Release 2 of 2024\n" + SPACED,
+    "comments": "# 3 galaxies\n" + PLAIN.replace("\n2", '\n# seeing 1", poor, a, b\n#end\n2'),
+    "commented header": "# my best four words\n# " + SPACED,
+    "commented units": "#" + SPACED.replace("z\n", "z\n# - mag mag -\n"),
+    "SExtractor": SEXTRACTOR + SPACED.split("\n", 1)[1],
+    "empty rows": PLAIN.replace("\n", '\n\n,,,\n  \n"","","",""\n'),
+    "trailing separators": PLAIN.replace("\n", ",\n").replace("z,", "z"),
+    "quoted": "\n".join('"' + line.replace(",", '","') + '"' for line in PLAIN.split()),
+    "words for empty": PLAIN.replace(",,", ",N/A,"),
+    "joined files": PLAIN.replace("\n3", "\nid,g,r,z\n3"),
+    "notes": PLAIN.replace("\n", ',"a, ""b""\nc"\n').replace('z,"a, ""b""\nc"', "z,note"),
+    "other bytes in a comment": "# Andr\udce9\n" + PLAIN,
+}
+
+
+def read(content, names=("g", "r", "z")):
+    Path("table.txt").write_bytes(content.encode("utf-8", "surrogateescape"))
+    catalogue = open_catalogue("table.txt")
+    (chunk,) = catalogue.chunks(names, 10**6, catalogue.id_column())
+    assert catalogue.n_rows == len(chunk.values)
+    return chunk
+
+
+@pytest.mark.parametrize("name", SAME_TABLE)
+def test_the_same_table(name):
+    chunk = read(SAME_TABLE[name])
+    np.testing.assert_array_equal(chunk.values, VALUES)
+    assert chunk.ids.tolist() == [BIG, 2, 3]
+
+
+def test_a_galaxy_with_only_a_name_is_a_row():
+    chunk = read("id,g,r,z\nfirst,,,\nsecond,NA,NA,NA\n#3,1,2,3\nd,1,2,3\n")
+    assert chunk.ids.tolist() == [b"first", b"second", b"#3", b"d"]
+
+
+def test_quoted_ids_keep_their_spaces():
+    assert read('id g r z\n"NGC  12"  1 2 3\n').ids.tolist() == [b"NGC  12"]
+
+
+def test_integer_ids_saved_as_floats():
+    np.savetxt("saved.txt", [[0, 1, 2, 3], [1234567, 1, 2, 3]], header="id g r z")
+    assert read(Path("saved.txt").read_text()).ids.tolist() == [0, 1234567]
+    assert read("id,g,r,z\n7.0,1,2,3\n,1,2,3\n").ids.tolist() == [7, -1]
+
+
+@pytest.mark.parametrize("note", ["plain", '"two\nlines"', '5" wide'])
+def test_rows_across_blocks(note, monkeypatch):
+    monkeypatch.setattr(text, "_BLOCK_CHARACTERS", 333)
+    ids = [*map(str, range(499)), "a long name at the very end"]
+    rows = [f"{name},{note},{row},1,2\n\n" for row, name in enumerate(ids)]
+    chunk = read("id,note,g,r,z\n" + "".join(rows))
+    assert chunk.ids.astype(str).tolist() == ids
+    (middle,) = open_catalogue("table.txt").chunks(["g"], 1000, start=211, stop=420)
+    assert middle.values[:, 0].tolist() == list(range(211, 420))
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("", "no rows"),
+        ("id,g,r,z\n", "no rows"),
+        ("1,2,3,4\n", "one name for each"),
+        ("g r z\n1 2 3 4\n", "one name for each"),
+        (PLAIN + "4,24.1\n", "Expected 4 columns, got 2: 4,24.1"),
+        (PLAIN.replace("22.5", "<22.5"), "column 'r' .* row 2 holds '<22.5'"),
+        (PLAIN.replace(",", ";").replace("22.5", "1,234"), "row 2 holds '1,234'"),
+        (PLAIN.replace("id", "g"), "several columns called 'g'"),
+        ('g,r,z,note\n1,2,3,"open\n4,5,6,x\n', "never closed"),
+        (PLAIN.encode("utf-16-le").decode(), "UTF-8"),
+    ],
+)
+def test_errors_name_the_file_and_the_cause(content, message):
+    with pytest.raises(ArborZError, match=f"(?=.*table.txt).*{message}"):
+        read(content)
