@@ -11,6 +11,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from arborz.arrays import Array
 from arborz.census import Census
+from arborz.classic import training as classic_training
 from arborz.classic_options import ClassicOptions
 from arborz.errors import ArborZError, require
 from arborz.fitting import Fit, Task
@@ -78,12 +79,13 @@ class ArborZ(RegressorMixin, BaseEstimator):
         `target`, unlabelled galaxies laid out like X, reweights the training set to resemble them.
         `progress` is called with the fraction done.
         """
-        fit_method, grid = self._fit_method(), Grid(self.zmin, self.zmax, self.nzbins)
+        grid = Grid(self.zmin, self.zmax, self.nzbins)
         require(
             isinstance(self.random_state, int | np.integer) and 0 <= self.random_state < 2**32,
             f"the seed (random_state) must be a whole number from 0, not {self.random_state}",
         )
         photometry = self._photometry(X)
+        fit_method = self._fit_method(photometry)
         columns = _matrix(X, photometry)
         weights = None if sample_weight is None else _per_row(sample_weight, columns, "weights")
         self.model_ = train(
@@ -132,10 +134,13 @@ class ArborZ(RegressorMixin, BaseEstimator):
         tags.input_tags.allow_nan = True
         return tags
 
-    def _fit_method(self) -> Callable[[Task], Fit]:
+    def _fit_method(self, photometry: Photometry) -> Callable[[Task], Fit]:
         require(1 <= self.n_forests <= MAX_FORESTS, f"n_forests must be from 1 to {MAX_FORESTS}")
         if self.method == "joint":
             return partial(tuning.fit, n_forests=self.n_forests)
+        if self.method == "classic":
+            options = self.classic or ClassicOptions()
+            return partial(classic_training.fit, options=options, photometry=photometry)
         raise ArborZError(f'method must be "joint" or "classic", not {self.method!r}')
 
     def _photometry(self, X: Any) -> Photometry:

@@ -7,20 +7,22 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from arborz.arrays import Array, check_array
+from arborz.classic.forest import ClassicForests
 from arborz.coverage import ColourDensity, Coverage
 from arborz.errors import require
 from arborz.flags import Flags
 from arborz.grid import Grid
 from arborz.inputs import Scaling, with_colours
 from arborz.joint.forest import JointForest
-from arborz.mixture import Mixture
+from arborz.mixture.gaussians import Mixture
+from arborz.mixture.missing import draw_missing
 from arborz.pdf import SUMMARIES, Estimates, summarise_with_peaks
 from arborz.photometry import Photometry
 from arborz.record import Record
 from arborz.redshift_bins import Gridder, RedshiftBins
 from arborz.threads import thread_count, thread_map
 
-Forest = JointForest
+Forest = JointForest | ClassicForests
 
 DRAWS = 8  # of a missing band; their PDFs are averaged
 BLOCK_ROWS = 1024
@@ -50,7 +52,7 @@ class Model:
             len(photometry.medians) == len(photometry.bands)
             and len(self.scaling.error_trends) == len(photometry.err_bands)
             and len(self.scaling.extra_quantiles) == len(photometry.extra_columns)
-            and self.mixture.means.shape[1] == len(photometry.columns)
+            and self.mixture.n_dims == len(photometry.columns)
             and self.forest.binning.directions.shape[1] == len(photometry.columns)
             and self.forest.n_bins == len(self.bins),
             "the parts of the model do not fit together",
@@ -132,7 +134,7 @@ class Model:
         for result, part in zip(results, self._evaluate(values[whole]), strict=True):
             result[whole] = part
         rows = np.flatnonzero(gaps)
-        draws = self.mixture.draw(values[rows], DRAWS)
+        draws = draw_missing(self.mixture, values[rows], DRAWS)
         for start in range(0, len(rows), BLOCK_ROWS // DRAWS):
             some = slice(start, start + BLOCK_ROWS // DRAWS)
             parts = self._evaluate(np.concatenate(draws[some].swapaxes(0, 1)))
