@@ -1,0 +1,91 @@
+"""What each survey measures, how deeply, and which galaxies it keeps."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from arborz.arrays import Array
+from arborz.errors import ArborZError
+
+NON_DETECTION = 99.0
+
+
+@dataclass(frozen=True)
+class Survey:
+    """A survey as data. Each tuple has one entry a band."""
+
+    name: str
+    bands: tuple[str, ...]
+    responses: tuple[str, ...]  # kcorrect's names for the filter curves
+    ab_offsets: tuple[float, ...]  # AB minus catalogue magnitude
+    depths: tuple[float, ...]  # at a signal-to-noise ratio of 5
+    zmax: float
+    r_limit: float  # nothing fainter is kept
+    keeps: Callable[[Array], Array] | None = None  # any further cuts
+
+    @property
+    def r_index(self) -> int:
+        """The position of the r band, in which both surveys select."""
+        return self.bands.index("r")
+
+    @property
+    def mag_columns(self) -> tuple[str, ...]:
+        """The catalogue's names for the magnitudes."""
+        return tuple(f"mag_{band}" for band in self.bands)
+
+    @property
+    def err_columns(self) -> tuple[str, ...]:
+        """The catalogue's names for the errors."""
+        return tuple(f"mag_err_{band}" for band in self.bands)
+
+    def selects(self, magnitudes: Array) -> Array:
+        """Say which rows of observed magnitudes, (N, bands), enter the catalogue."""
+        bright = magnitudes[:, self.r_index] < self.r_limit
+        return bright if self.keeps is None else bright & self.keeps(magnitudes)
+
+
+def is_sdss_target(magnitudes: Array) -> Array:
+    """Apply the main sample's limit and the two LRG cuts of Eisenstein et al. (2001) to ugriz."""
+    _, g, r, i, _ = magnitudes.T
+    across_locus = (r - i) - (g - r) / 4 - 0.18
+    along_locus = 0.7 * (g - r) + 1.2 * (r - i - 0.18)
+    cut_1 = (r < 19.2) & (r < 13.1 + along_locus / 0.3) & (np.abs(across_locus) < 0.2)
+    cut_2 = (r < 19.5) & (across_locus > 0.45 - (g - r) / 6) & (g - r > 1.3 + (r - i) / 4)
+    measurable_colours = (g - r < 2.5) & (r - i < 1.5)
+    targets: Array = (r < 17.77) | ((cut_1 | cut_2) & measurable_colours)
+    return targets
+
+
+SDSS = Survey(
+    name="sdss",
+    bands=tuple("ugriz"),
+    responses=tuple(f"sdss_{band}0" for band in "ugriz"),
+    ab_offsets=(-0.036, 0.012, 0.010, 0.028, 0.040),  # as kcorrect has them
+    depths=(22.0, 22.2, 22.2, 21.3, 20.5),
+    zmax=0.7,
+    r_limit=19.5,
+    keeps=is_sdss_target,
+)
+
+# DES DR2 (Abbott et al. 2021) quotes its depths at a signal-to-noise ratio of 10.
+_TEN_TO_FIVE_SIGMA = 0.753
+DES = Survey(
+    name="des",
+    bands=tuple("grizY"),
+    responses=tuple(f"decam_{band}" for band in "grizY"),
+    ab_offsets=(0.0,) * 5,
+    depths=tuple(depth + _TEN_TO_FIVE_SIGMA for depth in (24.7, 24.4, 23.8, 23.1, 21.7)),
+    zmax=1.4,
+    r_limit=24.0,
+)
+
+SURVEYS = {survey.name: survey for survey in (SDSS, DES)}
+
+
+def find_survey(name: str) -> Survey:
+    """Look a survey up by its name, in any letter case."""
+    try:
+        return SURVEYS[str(name).lower()]
+    except KeyError:
+        raise ArborZError(f"survey must be {' or '.join(SURVEYS)}, not {name!r}") from None

@@ -1,0 +1,42 @@
+"""How many galaxies there are at each redshift and luminosity, and how bright they look.
+
+Throughout the package a *luminosity* is the absolute magnitude M - 5 log h that a galaxy has at
+z = 0.1, in the r band blueshifted by 0.1. The paper's luminosity function is measured that way.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from arborz.arrays import Array
+from arborz.mock.extra import import_extra
+
+# Montero-Dorta & Prada (arXiv:0806.4930). The row count takes the place of their normalisation.
+M_STAR = -20.73
+ALPHA = -1.23
+
+FAINTEST = -15.0
+BRIGHTEST = -24.5  # 32 L*, where the function has fallen by e^-32
+PIVOT_REDSHIFT = 0.1
+EVOLUTION = 1.3  # magnitudes brighter per unit redshift
+
+
+def cosmology() -> Any:
+    """Return astropy's flat cosmology with h = 1, which leaves magnitudes as M - 5 log h."""
+    return import_extra("astropy.cosmology").FlatLambdaCDM(H0=100, Om0=0.3)
+
+
+def schechter(luminosity: Array) -> Array:
+    """Return the relative number of galaxies per magnitude and comoving volume."""
+    over_l_star = 10 ** (0.4 * (M_STAR - luminosity))
+    return over_l_star ** (ALPHA + 1) * np.exp(-over_l_star)
+
+
+def volume_element(z: Array) -> Array:
+    """Return the comoving volume per unit redshift and solid angle."""
+    return np.asarray(cosmology().differential_comoving_volume(z).value)
+
+
+def dimming(z: Array) -> Array:
+    """Return apparent magnitude minus luminosity, before the k-correction."""
+    return np.asarray(cosmology().distmod(z).value) - EVOLUTION * (z - PIVOT_REDSHIFT)
