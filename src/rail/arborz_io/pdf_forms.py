@@ -13,13 +13,14 @@ from qp.utils.array import decode_strings
 
 from arborz.errors import ArborZError
 from arborz.grid import Grid
-from arborz.limits import MAX_GRID_POINTS
 
 Columns = dict[str, NDArray[Any]]
 Tables = dict[str, Columns]  # qp's groups: "data" holds the PDFs, "ancil" a value a galaxy
 
 FORMS = ("interp", "packed_interp", "quant", "points")
-MIN_QUANTILES = 5
+MIN_QUANTILES = 8
+MAX_QUANTILES = 128  # more would tie in float32
+TAIL_CROWDING = 4.0
 PACKING = PackingType.log_from_rowmax  # linear packing would round the tails to zero
 LOG_FLOOR = -6.0
 
@@ -35,9 +36,9 @@ class PdfForm:
     def __post_init__(self) -> None:
         if self.name not in FORMS:
             raise ArborZError(f"output_form must be one of {', '.join(FORMS)}, not {self.name!r}")
-        if not MIN_QUANTILES <= self.n_quantiles <= MAX_GRID_POINTS:
+        if not MIN_QUANTILES <= self.n_quantiles <= MAX_QUANTILES:
             raise ArborZError(
-                f"n_quantiles must lie between {MIN_QUANTILES} and {MAX_GRID_POINTS}, "
+                f"n_quantiles must lie between {MIN_QUANTILES} and {MAX_QUANTILES}, "
                 f"not {self.n_quantiles}"
             )
 
@@ -47,8 +48,13 @@ class PdfForm:
 
     @property
     def levels(self) -> NDArray[np.float64]:
-        """The quantiles that `quant` keeps, closer together in the tails."""
-        return (1 - np.cos(np.linspace(0, np.pi, self.n_quantiles))) / 2
+        """The quantiles that `quant` keeps, from 0 to 1.
+
+        They crowd into the tails. Between even levels, qp would draw a straight line from a narrow
+        peak far across the grid, and so add several times the PDF's true area.
+        """
+        spread = np.tanh(np.linspace(-TAIL_CROWDING, TAIL_CROWDING, self.n_quantiles))
+        return (spread - spread[0]) / np.ptp(spread)
 
     def encode(self, pdf: NDArray[np.float32]) -> Columns:
         """Turn (N, nzbins) densities into the columns of qp's "data" group."""

@@ -9,6 +9,7 @@ from typing import Any
 
 import h5py
 import numpy as np
+from qp.utils.dictionary import make_len_equal
 
 from arborz.errors import ArborZError
 from rail.arborz_io.pdf_forms import PdfForm, Tables
@@ -57,7 +58,7 @@ def allocate_file(
                 for group, rows in template.items()
             }
             if form.has_pdfs:
-                for name, values in form.assemble(template).build_tables()["meta"].items():
+                for name, values in make_len_equal(form.assemble(template).metadata).items():
                     file[f"meta/{name}"] = values
     except BaseException:
         Path(path).unlink(missing_ok=True)

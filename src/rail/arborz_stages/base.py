@@ -72,12 +72,12 @@ class CatalogueStage(RailStage):
         for tag in ("input", *self.output_tags()):
             self.data_store.pop(self.get_aliased_tag(tag), None)
         if isinstance(source, DataHandle):
-            path, data = source.path, None if source.partial else source.data
+            self.set_data("input", source, do_read=False)
+            self.get_handle("input").partial = source.partial
         elif isinstance(source, str | os.PathLike):
-            path, data = os.fspath(source), None
+            self.add_handle("input", path=os.fspath(source))
         else:
-            path, data = None, source
-        self.add_handle("input", data=data, path=path or "None")
+            self.add_handle("input", data=source, path="None")
 
     def _open_input(self) -> Catalogue:
         handle = self.get_handle("input", allow_missing=True)

@@ -8,7 +8,7 @@ from contextlib import ExitStack
 from typing import Any
 
 from ceci.config import StageParameter as Param
-from rail.core.data import QPHandle, TableHandle, TableLike
+from rail.core.data import DataHandle, QPHandle, TableHandle, TableLike
 from rail.estimation.estimator import CatEstimator
 
 from arborz.errors import ArborZError
@@ -38,7 +38,7 @@ class BaseEstimator(CatalogueStage, CatEstimator):
             str, "Column of IDs. Unset: object_id, objectId or id, else the row number."
         ),
         output_form=Param(str, "interp", msg="interp, packed_interp, quant, or points (no PDFs)."),
-        n_quantiles=Param(int, 32, msg="Quantiles that output_form quant keeps."),
+        n_quantiles=Param(int, 32, msg="Quantiles that output_form quant keeps, 8 to 128."),
     )
 
     model: Any
@@ -71,6 +71,8 @@ class BaseEstimator(CatalogueStage, CatEstimator):
             source = self.config[tag]
         else:
             source = self.get_handle(tag, allow_missing=True)
+        if isinstance(source, DataHandle):
+            self.set_data(tag, source, do_read=False)  # links the stages, for a saved pipeline
         stored = as_model(source, self._model_class())
         given = self.config.to_dict()
         if options.tag_is_active():
@@ -84,6 +86,11 @@ class BaseEstimator(CatalogueStage, CatEstimator):
             Grid(given["zmin"], given["zmax"], given["nzbins"]),
         )
         return self.model
+
+    def get_config_dict(self, *args: Any, **kwargs: Any) -> dict[str, Any]:
+        """The options for a saved pipeline, where a handle must give way to its path."""
+        saved = super().get_config_dict(*args, **kwargs)
+        return {name: v.path if isinstance(v, DataHandle) else v for name, v in saved.items()}
 
     def validate(self) -> None:
         with ExitStack() as stack:

@@ -38,8 +38,9 @@ class EstimationJob:
         self.columns = list(model.photometry.columns)
         catalogue.require(self.columns)
         self.id_column = catalogue.id_column(None if is_unset(config.id_col) else config.id_col)
-        require_rows(catalogue)
+        # In this order a text file is scanned once, for the IDs' type and the row count.
         self.id_dtype = np.int64 if self.id_column is None else catalogue.id_dtype(self.id_column)
+        require_rows(catalogue)
         self.has_redshift = catalogue.find(config.redshift_col) is not None
         if self.has_redshift:
             self.columns.append(config.redshift_col)

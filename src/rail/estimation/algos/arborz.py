@@ -32,7 +32,9 @@ class ArborZInformer(BaseInformer):
     path_or_data_options = ("target_sample",)
     config_options = BaseInformer.config_options | dict(
         method=Param(str, "joint", msg="joint, which tunes itself, or classic, the paper's."),
-        n_forests=Param(int, 1, msg="Forests to average: a little more accurate, and slower."),
+        n_forests=options.optional(
+            int, "Forests to average; more are slower and a little better. Unset: as arborz.ArborZ."
+        ),
         target_sample=options.optional(
             str, "Unlabelled catalogue of the target, from which to derive training weights."
         ),
@@ -50,17 +52,23 @@ class ArborZInformer(BaseInformer):
         from arborz import ArborZ
 
         classic = {name: self.config[name] for name in options.from_dataclass(ClassicOptions)}
-        columns_and_sentinels = dataclasses.asdict(photometry)
-        del columns_and_sentinels["medians"]  # learnt in training
         estimator = ArborZ(
             method=self.config.method,
+            bands=photometry.bands,
+            ref_band=photometry.ref_band,
+            mag_limits=photometry.mag_limits,
+            nondetect_val=photometry.nondetect_val,
+            nonobserved_val=photometry.nonobserved_val,
+            flux_zero_point=photometry.flux_zero_point,
+            err_bands=photometry.err_bands,
+            extra_columns=photometry.extra_columns,
             classic=ClassicOptions(**classic),
-            n_forests=self.config.n_forests,
             random_state=self.config.seed,
             n_threads=self.n_threads,
-            **columns_and_sentinels,
             **dataclasses.asdict(grid),
         )
+        if self.config.n_forests is not None:
+            estimator.n_forests = self.config.n_forests
         target = self._read_target(photometry)
         model = estimator.fit(columns, z, weights, target=target, progress=self.progress).model_
         self._report(model.describe().splitlines())

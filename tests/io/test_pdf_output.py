@@ -1,0 +1,90 @@
+import copy
+import pickle
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+import qp
+import tables_io
+from scipy.stats import norm
+
+from arborz.grid import Grid
+from rail.arborz_io.pdf_forms import PdfForm
+from rail.arborz_io.pdf_handle import LazyPdfHandle
+from rail.arborz_io.pdf_writer import allocate_file, write_rows
+
+GRID = Grid(0.0, 3.0, 301)
+TRUTH = norm(np.linspace(0.8, 2.0, 7)[:, None], 0.1)
+PDF = (TRUTH.pdf(GRID.points) + 1e-9).astype(np.float32)
+
+
+def tables(form, rows):
+    return {"data": form.encode(PDF[rows]), "ancil": {"id": np.arange(7)[rows]}}
+
+
+def write(name, path="pdfs.hdf5", n_rows=7):
+    form = PdfForm(name, GRID, 32)
+    with allocate_file(path, form, tables(form, slice(1)), n_rows) as file:
+        for start in range(0, n_rows, 3):
+            write_rows(file, start, tables(form, slice(start, min(start + 3, n_rows))))
+    return path
+
+
+@pytest.mark.parametrize("n_rows", [1, 7])
+@pytest.mark.parametrize("name", ["interp", "packed_interp", "quant"])
+def test_qp_reads_back_known_gaussians(name, n_rows):
+    found = qp.read(write(name, n_rows=n_rows))
+    assert found.metadata["pdf_name"][0].decode() == name
+    assert found.ancil["id"].tolist() == list(range(n_rows))
+    assert np.abs(found.pdf(GRID.points) - PDF[:n_rows]).max() < 0.03 * PDF.max()
+    levels = [0.16, 0.5, 0.84]
+    assert np.abs(found.ppf(levels) - TRUTH.ppf(levels)[:n_rows]).max() < 2e-3
+
+
+def test_packing_keeps_the_density_above_zero():
+    assert (qp.read(write("packed_interp")).pdf(GRID.points) > 0).all()
+
+
+def test_points_are_a_plain_table():
+    assert tables_io.read(write("points"))["id"].tolist() == list(range(7))
+    assert LazyPdfHandle("output", path="pdfs.hdf5").read()["id"].tolist() == list(range(7))
+
+
+def test_an_unfinished_file_is_no_qp_file_and_a_failure_removes_it():
+    form = PdfForm("interp", GRID, 32)
+    with (
+        pytest.raises(KeyboardInterrupt),
+        allocate_file("pdfs.hdf5", form, tables(form, slice(1)), 7) as file,
+    ):
+        write_rows(file, 0, tables(form, slice(3)))
+        file["data"]["yvals"].file.flush()
+        shutil.copy("pdfs.hdf5", "as_if_killed.hdf5")
+        raise KeyboardInterrupt
+    assert not Path("pdfs.hdf5").exists()
+    assert not qp.is_qp_file("as_if_killed.hdf5")
+
+
+def held(path):
+    handle = LazyPdfHandle("output", path=path)
+    handle.hold_file()
+    return handle
+
+
+def test_a_handle_streams_without_loading():
+    handle = held(write("interp"))
+    assert handle.size() == 7
+    assert [chunk.npdf for _, _, chunk in handle.iterator(chunk_size=4)] == [4, 3]
+    assert not handle.has_data
+    assert handle.data is handle() and handle.has_data
+
+
+def test_a_handle_keeps_its_own_result_when_the_file_is_replaced():
+    handle = held(write("interp"))
+    Path(write("interp", "other.hdf5", n_rows=2)).replace("pdfs.hdf5")
+    assert handle.has_data and handle.size() == 7
+
+
+def test_a_handle_can_be_copied_and_pickled():
+    assert copy.copy(held(write("interp"))).data.npdf == 7
+    assert len(pickle.loads(pickle.dumps(held(write("points", "points.hdf5")))).data["id"]) == 7

@@ -1,0 +1,135 @@
+import pickle
+from pathlib import Path
+
+import numpy as np
+import pytest
+import tables_io
+
+from arborz import ArborZ, model_file
+from arborz.errors import ArborZError
+from arborz.model import Model
+from rail.estimation.algos.arborz import ArborZInformer
+
+BANDS = [f"mag_{band}_lsst" for band in "ugrizy"]
+QUICK = {"method": "classic", "n_bins": 4, "n_trees": 3, "sigma": 0.05}
+
+
+def train(table, **options):
+    stage = ArborZInformer.make_stage(**QUICK | options)
+    stage.inform(table)
+    return stage.model
+
+
+def magnitudes(table):
+    return np.column_stack([table[band] for band in BANDS]).astype(float)
+
+
+def pdfs(model, table):
+    return model.estimate(magnitudes(table)).pdf
+
+
+def test_the_stage_trains_what_the_library_trains(few_labelled, galaxies):
+    tables_io.write({"photometry": few_labelled}, "train.hdf5")
+    stage = ArborZInformer.make_stage(model=Path("models/m.pkl"), seed=3, zmax=3.2, nzbins=81)
+    fractions = []
+    stage.progress = fractions.append
+    handle = stage.inform(Path("train.hdf5"))
+
+    stored = model_file.load("models/m.pkl", Model)
+    assert stored.photometry.mag_limits[0] == 27.79  # RAIL's default for mag_u_lsst
+    library = ArborZ(
+        bands=BANDS,
+        ref_band="mag_i_lsst",
+        mag_limits=stored.photometry.mag_limits,
+        zmax=3.2,
+        nzbins=81,
+        random_state=3,
+    ).fit(magnitudes(few_labelled), few_labelled["redshift"])
+    np.testing.assert_array_equal(pdfs(stored, galaxies), pdfs(library.model_, galaxies))
+    assert handle.data == pickle.loads(Path("models/m.pkl").read_bytes())
+    assert {type(value) for value in handle.data.values()} <= {str, int, bytes}
+    assert [path.name for path in Path("models").iterdir()] == ["m.pkl"]
+    assert fractions[-1] == pytest.approx(1)
+
+
+def test_own_bands_need_no_reference_or_limits(few_labelled, spelled):
+    table = spelled(few_labelled, "{}mag") | {"redshift": few_labelled["redshift"]}
+    photometry = train(table, bands=["gmag", "rmag", "imag"], mag_limits={"gmag": 30}).photometry
+    assert photometry.ref_band == "rmag"
+    assert photometry.mag_limits[0] == 30
+    assert np.median(table["imag"]) < photometry.mag_limits[2] <= table["imag"].max()
+
+
+def test_a_stage_trains_twice_and_leaves_the_arrays_alone(few_labelled, galaxies):
+    stage = ArborZInformer.make_stage(**QUICK)
+    first, second = stage.inform(few_labelled), stage.inform(galaxies)  # read-only arrays
+    assert first.data != second.data == model_file.read_payload("model.pkl")
+
+
+def test_fluxes_train_the_model_that_magnitudes_do(few_labelled, galaxies, estimate):
+    def as_fluxes(table):
+        flux = 10 ** (0.4 * (27 - magnitudes(table)))
+        return table | dict(zip(BANDS, np.where(flux < 1e-20, -1.0, flux).T, strict=True))
+
+    from_fluxes = train(as_fluxes(few_labelled), flux_zero_point=27)
+    expected = pdfs(train(few_labelled), galaxies)
+    for table, options in [(as_fluxes(galaxies), {}), (galaxies, {"fluxes": False})]:
+        found = estimate(table, model=from_fluxes, **options).objdata["yvals"]
+        assert np.isclose(found, expected, rtol=1e-3).all(axis=1).mean() > 0.98
+
+
+def test_weights_move_the_redshifts(few_labelled, galaxies):
+    table = few_labelled | {"w": np.where(few_labelled["redshift"] > 1, 10.0, 1.0)}
+    plain, weighted = (
+        train(table, weight_col=column).estimate(magnitudes(galaxies)).summaries["zmean"].mean()
+        for column in (None, "w")
+    )
+    assert weighted > plain + 0.05
+
+
+def test_the_target_sample_may_be_a_table_or_a_path(few_labelled, galaxies, galaxies_path):
+    from_table, from_path, plain = (
+        pdfs(train(few_labelled, target_sample=target), galaxies)
+        for target in (galaxies, galaxies_path, None)
+    )
+    np.testing.assert_array_equal(from_table, from_path)
+    assert not np.allclose(from_table, plain)
+
+
+def test_errors_and_extra_columns_are_read_only_when_asked(few_labelled, galaxies, estimate):
+    assert train(few_labelled).photometry.columns == tuple(BANDS)
+    table = few_labelled | {"size": np.linspace(1, 2, len(few_labelled["redshift"]))}
+    model = train(table, use_errors=True, extra_columns=["size"])
+    assert model.photometry.columns[6::6] == ("mag_err_u_lsst", "size")
+    with pytest.raises(ArborZError, match="no column 'size'"):
+        estimate(galaxies, model=model)
+    renamed = galaxies | {"radius": np.full(len(galaxies["redshift"]), 1.5)}
+    assert estimate(renamed, model=model, extra_columns=["radius"]).npdf == len(renamed["radius"])
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"redshift_col": "zspec"}, "no column 'zspec'.*mag_u_lsst"),
+        ({"weight_col": "w"}, "no column 'w'"),
+        ({"bands": BANDS[:3], "ref_band": "mag_i_lsst"}, "ref_band"),
+        ({"bands": []}, "bands"),
+        ({"mag_limits": {"mag_q": 25}}, "mag_limits"),
+        ({"bands": ["id", "redshift"], "use_errors": True}, "err_bands"),
+        ({"fluxes": False, "flux_zero_point": 30}, "flux_zero_point"),
+        ({"zmax": 0.5}, "zmax"),
+        ({"nzbins": 10**7}, "nzbins"),
+        ({"method": "other"}, "method"),
+        ({"target_sample": {"mag_u_lsst": np.ones(3)}}, "mag_g_lsst"),
+    ],
+)
+def test_bad_options_are_named_and_write_nothing(few_labelled, options, message):
+    with pytest.raises(ArborZError, match=message):
+        train(few_labelled, **options)
+    assert not list(Path().iterdir())
+
+
+def test_the_model_never_replaces_the_training_set(few_labelled):
+    tables_io.write({"photometry": few_labelled}, "train.hdf5")
+    with pytest.raises(ArborZError, match="also an input"):
+        train("train.hdf5", model="./train.hdf5")

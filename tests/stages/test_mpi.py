@@ -1,0 +1,87 @@
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import h5py
+import numpy as np
+import pandas as pd
+import pytest
+
+from rail.estimation.algos.arborz import ArborZEstimator
+
+pytestmark = [
+    pytest.mark.mpi,
+    pytest.mark.skipif(
+        not (h5py.get_config().mpi and shutil.which("mpiexec")),
+        reason="needs mpiexec and an h5py built for MPI",
+    ),
+]
+
+# Starting four ranks is slow, so one job goes through several cases.
+HARD_CASES = """
+import sys
+from pathlib import Path
+from mpi4py.MPI import COMM_WORLD as comm
+from arborz.errors import ArborZError
+from rail.estimation.algos.arborz import ArborZEstimator
+
+def estimate(catalogue, output, model=sys.argv[1]):
+    stage = ArborZEstimator.make_stage(model=model, output=output, comm=comm, chunk_size=50)
+    try:
+        return f"{stage.estimate(catalogue).data.npdf} rows"
+    except (ArborZError, OSError) as error:
+        return str(error)
+
+outcomes = [
+    estimate("three.csv", "three.hdf5"),
+    estimate("last_row_bad.parquet", "three.hdf5"),
+    estimate("three.csv", "three.hdf5", "absent.pkl" if comm.rank == 2 else sys.argv[1]),
+]
+Path(f"rank{comm.rank}.txt").write_text("\\n".join(outcomes))
+"""
+
+
+def on_four_ranks(*arguments):
+    command = ["mpiexec", "-n", "4", sys.executable, *map(str, arguments)]
+    result = subprocess.run(command, capture_output=True, text=True, timeout=240)
+    assert result.returncode == 0, result.stdout + result.stderr
+    return result.stdout
+
+
+def assert_equals_serial_result(path, model, catalogue):
+    stage = ArborZEstimator.make_stage(model=model, output="serial.hdf5")
+    stage.estimate(catalogue)
+    with h5py.File(path) as found, h5py.File("serial.hdf5") as serial:
+        for group in ("data", "ancil", "meta"):
+            assert set(found[group]) == set(serial[group])
+            for name, column in serial[group].items():
+                np.testing.assert_array_equal(found[group][name], column, strict=True)
+    return stage.summary
+
+
+def test_four_ranks_under_ceci_give_the_serial_result(small_model_path, galaxies_path):
+    Path("config.yml").write_text("ArborZEstimator: {chunk_size: 50}")
+    printed = on_four_ranks(
+        *("-m", "ceci", "rail.estimation.algos.arborz.ArborZEstimator", "--mpi"),
+        *(f"--model={small_model_path}", f"--input={galaxies_path}"),
+        *("--output=pdfs.hdf5", "--config=config.yml"),
+    )
+    summary = assert_equals_serial_result("pdfs.hdf5", small_model_path, galaxies_path)
+    assert printed.count(summary[0].strip()) == 1
+
+
+def test_fewer_rows_than_ranks_and_failures_on_one_rank(small_model_path, galaxies):
+    table = pd.DataFrame(galaxies)
+    table[:3].assign(id=["a", "bb", "ccc"]).to_csv("three.csv", index=False)
+    text = [*map(str, table["mag_g_lsst"][:-1]), "not a number"]
+    table.assign(mag_g_lsst=text).to_parquet("last_row_bad.parquet", row_group_size=128)
+    on_four_ranks("-c", HARD_CASES, small_model_path)
+
+    for rank in range(4):
+        few, bad_row, no_model = Path(f"rank{rank}.txt").read_text().splitlines()
+        assert few == "3 rows"
+        assert "mag_g_lsst" in bad_row and ("rank 3 failed" in bad_row) == (rank != 3)
+        assert "absent.pkl" in no_model
+    assert not list(Path().glob("inprogress*"))
+    assert_equals_serial_result("three.hdf5", small_model_path, "three.csv")
