@@ -111,7 +111,7 @@ class Census:
             fault = f"{name} is over {WILD_COLOUR:g} magnitudes from the usual colour; {advice}"
             self._count(fault, residual, np.abs(residual) > WILD_COLOUR, weight)
             cells = np.searchsorted(OFFSET_EDGES, residual[in_range & np.isfinite(residual)])
-            counts += np.bincount(cells, minlength=len(counts))
+            counts += weight * np.bincount(cells, minlength=len(counts))
         if in_fluxes:
             # Magnitudes that are read as fluxes come out with next to no colour.
             raw = X[:, : len(photometry.bands)]

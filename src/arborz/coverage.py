@@ -1,7 +1,6 @@
 """Whether a galaxy lies inside the training set, and if not, how far outside."""
 
-import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
@@ -11,8 +10,7 @@ from arborz.compiled import kernel
 from arborz.errors import require
 from arborz.flags import Flags
 from arborz.inputs import with_colours
-from arborz.lanes import LANES, exp, greatest, load, multiply_add, spread, total
-from arborz.mixture import Mixture
+from arborz.mixture.gaussians import Mixture, Packed, memberships
 from arborz.photometry import Photometry
 
 # The share of the training set that lies beyond each bound.
@@ -61,40 +59,19 @@ class ColourDensity:
     """The mixture's density of the colours at a given reference magnitude."""
 
     def __init__(self, mixture: Mixture, photometry: Photometry) -> None:
-        n_bands, spare = len(photometry.bands), LANES - len(mixture.shares)
-        covariances = with_colours(with_colours(mixture.covariances, photometry).mT, photometry)
-        roots = np.linalg.cholesky(covariances[:, :n_bands, :n_bands])
-        log_widths = np.log(roots.diagonal(axis1=1, axis2=2)).cumsum(axis=1)
-
-        def by_lane(array: Array, padding: float = 0) -> Array:
-            padded = np.concatenate([array, np.full((spare, *array.shape[1:]), padding)])
-            return np.ascontiguousarray(np.moveaxis(padded, 0, -1), np.float32)
-
-        self._means = by_lane(with_colours(mixture.means, photometry)[:, :n_bands])
-        self._whitening = by_lane(np.linalg.inv(roots))
-        self._log_shares = by_lane(np.log(mixture.shares)[:, None] - log_widths, -1e30)
+        to_colours = with_colours(np.eye(mixture.n_dims), photometry)
+        self._mixture = mixture.transformed(to_colours[:, : len(photometry.bands)]).packed()
 
     def surprise(self, inputs: Array) -> Array:
         """Minus the log of that density, up to a constant. inputs: (N, inputs) with no gaps."""
-        inputs = np.ascontiguousarray(inputs, np.float32)
-        return _surprise(inputs, self._means, self._whitening, self._log_shares)
+        return _surprise(np.ascontiguousarray(inputs, np.float32), self._mixture)
 
 
 @kernel
-def _surprise(inputs: Array, means: Array, whitening: Array, log_shares: Array) -> Array:
-    """One lane for each component. The first input alone, then all bands, give the two densities."""
-    n_bands, surprise = len(means), np.zeros(len(inputs))
+def _surprise(inputs: Array, mixture: Packed) -> Array:
+    n_bands, n_components = mixture.means.shape
+    surprise, shares = np.empty(len(inputs)), np.empty(n_components, np.float32)
     for i in range(len(inputs)):
-        squares = spread(0.0)
-        for d in range(n_bands):
-            normal = spread(0.0)
-            for e in range(d + 1):
-                offset = spread(inputs[i, e]) - load(means, e * LANES)
-                normal = multiply_add(offset, load(whitening, (d * n_bands + e) * LANES), normal)
-            squares = multiply_add(normal, normal, squares)
-            sign = (d == 0) - (d == n_bands - 1)
-            if sign != 0:
-                terms = load(log_shares, d * LANES) - squares * spread(0.5)
-                top = greatest(terms)
-                surprise[i] += sign * (top + math.log(total(exp(terms - spread(top)))))
+        of_magnitude = memberships(inputs, i, mixture, np.intp(1), shares)
+        surprise[i] = of_magnitude - memberships(inputs, i, mixture, n_bands, shares)
     return surprise

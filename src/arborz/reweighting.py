@@ -10,7 +10,8 @@ from arborz.census import Census
 from arborz.errors import require
 from arborz.inputs import Scaling, spread_of, with_colours
 from arborz.limits import MIN_TRAINING_ROWS
-from arborz.mixture import Mixture
+from arborz.mixture.gaussians import Mixture
+from arborz.mixture.missing import draw_missing
 from arborz.photometry import Photometry
 
 log = logging.getLogger("arborz")
@@ -45,7 +46,7 @@ def match_target(
         f"the target sample has {len(values)} usable galaxies, and needs {MIN_TRAINING_ROWS}",
     )
     ours = inputs[:, :n_bands]
-    theirs = with_colours(mixture.draw(values, 1)[:, 0], photometry)[:, :n_bands]
+    theirs = with_colours(draw_missing(mixture, values, 1)[:, 0], photometry)[:, :n_bands]
     scale = spread_of(theirs)
     index = NearestNeighbors(n_neighbors=NEIGHBOURS).fit(ours / scale)
     distances, neighbours = index.kneighbors(theirs / scale)

@@ -13,7 +13,7 @@ from arborz.fitting import Fit, Task
 from arborz.grid import Grid
 from arborz.inputs import Scaling, with_colours
 from arborz.metrics import score_pdfs
-from arborz.mixture import Mixture
+from arborz.mixture.missing import draw_missing, fit_with_gaps
 from arborz.model import Model
 from arborz.record import Record
 from arborz.reweighting import match_target
@@ -34,18 +34,16 @@ def train(
     progress: Callable[[float], object],
 ) -> Model:
     """`target`, if given, holds the columns of unlabelled galaxies that the weights should match."""
-    import sklearn.mixture  # noqa: F401 - its thread pools must be loaded before they are limited
-
-    photometry = training_set.photometry
-    order = np.random.default_rng(seed).permutation(len(training_set.z))
+    photometry, rng = training_set.photometry, np.random.default_rng(seed)
+    order = rng.permutation(len(training_set.z))
     X, z, weights = training_set.columns[order], training_set.z[order], training_set.weights[order]
 
     # BLAS and OpenMP add in an order that depends on their thread count.
     with threadpool_limits(1):
         scaling = Scaling.fit(X, photometry)
         values = scaling.values(X, photometry)
-        mixture = Mixture.fit(values, len(photometry.bands), seed)
-        inputs = with_colours(mixture.draw(values, 1)[:, 0], photometry)
+        mixture = fit_with_gaps(values, photometry, rng)
+        inputs = with_colours(draw_missing(mixture, values, 1)[:, 0], photometry)
         coverage = Coverage.fit(inputs, ColourDensity(mixture, photometry).surprise(inputs))
         uncovered = None
         if target is not None:

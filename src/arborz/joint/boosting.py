@@ -6,7 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from arborz.arrays import Array
-from arborz.joint.forest import JointForest
+from arborz.joint.first_guess import FirstGuess
+from arborz.joint.forest import JointForest, softmax
 from arborz.joint.rounds import COARSE, advance, leaf_sums, solve_leaves
 from arborz.lanes import LANES, aligned_zeros
 from arborz.redshift_bins import RedshiftBins
@@ -37,17 +38,23 @@ class Problem:
     """Each galaxy's bin."""
     weights: Array
 
+    @property
+    def baseline(self) -> Array:
+        return np.asarray(np.log(self.bins.shares), np.float32)
+
 
 class Booster:
     """Adds trees. The galaxies in `holdout` are predicted, but not learnt from."""
 
-    def __init__(self, problem: Problem, smoothing: float, holdout: slice, seed: int) -> None:
+    def __init__(
+        self, problem: Problem, first_guess: FirstGuess, smoothing: float, holdout: slice, seed: int
+    ) -> None:
         self.problem, self.holdout = problem, holdout
         self.splits: list[Array] = []
         self.leaves: list[Array] = []
         n_rows, n_bins = len(problem.y), len(problem.bins)
-        self.P = aligned_zeros((n_rows, n_bins))
-        self.P[:] = problem.bins.shares
+        self.P = first_guess.scores(problem.inputs)
+        softmax(self.P, 1.0, problem.baseline)
 
         self._rng = np.random.default_rng(seed)
         self._weights = problem.weights.astype(np.float32)
@@ -119,12 +126,16 @@ class Run:
     leaves: list[Array]
 
 
-def average(problem: Problem, runs: Sequence[Run], power: float) -> JointForest:
+def average(
+    problem: Problem, first_guess: FirstGuess, runs: Sequence[Run], power: float
+) -> JointForest:
     """One forest whose score is `power` times the mean score of the runs."""
     return JointForest(
+        first_guess,
         problem.binning,
         Trees.join([splits for run in runs for splits in run.splits]),
         np.concatenate([leaves for run in runs for leaves in run.leaves]),
-        np.log(problem.bins.shares).astype(np.float32),
-        LEAF_UNIT * power / len(runs),
+        problem.baseline,
+        LEAF_UNIT / len(runs),
+        power,
     )

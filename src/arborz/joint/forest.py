@@ -7,13 +7,13 @@ import numpy as np
 from arborz.arrays import Array, check_array
 from arborz.compiled import kernel
 from arborz.errors import require
+from arborz.joint.first_guess import FirstGuess
 from arborz.lanes import (
     BYTE_LANES,
     LANES,
     add_bytes,
     add_sum_to,
     aligned,
-    aligned_zeros,
     empty_sum,
     exp,
     greatest,
@@ -33,19 +33,31 @@ BATCH = 16
 
 @dataclass(frozen=True)
 class JointForest:
-    """A galaxy's probabilities are the softmax of baseline + scale * (the sum of its leaves)."""
+    """A galaxy's probabilities are the softmax of its scores: the log of the N(z), plus `power`
+    times the sum of the first guess and of `unit` times its leaves.
+    """
 
+    first_guess: FirstGuess
     binning: Binning
     trees: Trees
     leaves: Array
     """Shape (leaves, bins), int8. The number of bins is a multiple of 64."""
     baseline: Array
-    scale: float
+    """Shape (bins,): the log of the N(z)."""
+    unit: float
+    power: float
 
     def __post_init__(self) -> None:
         check_array("baseline", self.baseline, np.float32, None)
         check_array("leaves", self.leaves, np.int8, self.trees.n_leaves, self.n_bins)
-        require(self.n_bins % BYTE_LANES == 0 and 0 <= self.scale < 1, "the leaves are malformed")
+        require(
+            self.n_bins % BYTE_LANES == 0
+            and self.n_bins == len(self.first_guess.centres)
+            and self.first_guess.mixture.n_dims == self.binning.directions.shape[1] + 1
+            and 0 < self.unit < 1
+            and 0 < self.power < 10,
+            "the parts of the forest do not fit together",
+        )
         self.trees.check_features(self.binning.n_features)
         object.__setattr__(self, "leaves", aligned(self.leaves, np.int8))
 
@@ -55,11 +67,12 @@ class JointForest:
 
     def probabilities(self, inputs: Array) -> Array:
         """Inputs (N, inputs) to bin probabilities (N, bins), float32."""
-        P = aligned_zeros((len(inputs), self.n_bins))
+        P = self.first_guess.scores(inputs)
+        P /= np.float32(self.unit)
         _sum_leaves(
             self.binning.levels(inputs), self.trees.splits, self.trees.starts, self.leaves, P
         )
-        _softmax(P, float(self.scale), self.baseline)
+        softmax(P, float(self.unit * self.power), self.baseline)
         return P
 
 
@@ -82,7 +95,8 @@ def _sum_leaves(levels: Array, splits: Array, starts: Array, leaves: Array, sums
 
 
 @kernel
-def _softmax(P: Array, scale: float, baseline: Array) -> None:
+def softmax(P: Array, scale: float, baseline: Array) -> None:
+    """Replace each row of P by the softmax of `scale * row + baseline`."""
     n_bins = P.shape[1]
     for at in range(0, P.size, n_bins):
         top, sums = spread(-1e30), spread(0.0)

@@ -8,7 +8,9 @@ from arborz.arrays import Array
 from arborz.fitting import Fit, Task
 from arborz.joint.boosting import Booster, Problem, Run, average
 from arborz.joint.calibration import calibrate
+from arborz.joint.first_guess import FirstGuess, fit_members, refit_member
 from arborz.joint.projections import random_directions
+from arborz.mixture.gaussians import Mixture
 from arborz.redshift_bins import RedshiftBins
 from arborz.threads import thread_map
 from arborz.trees.binning import Binning
@@ -18,15 +20,25 @@ EQUAL_WIDTH_SHARE = 0.25  # equal counts alone leave a huge last bin
 N_LEVELS = 32
 FOLDS = 2
 HOLDOUT_SHARE, HOLDOUT_ROWS = 0.2, 5000
-PILOT_SMOOTHING = 30.0
-AIM_ROUNDS, MAX_ROUNDS = 200, 320
+PILOT_SMOOTHING = 40.0
+AIM_ROUNDS, MAX_ROUNDS = 140, 240
 STRIDE = 10  # rounds between looks at the holdout
+
+
+@dataclass(frozen=True)
+class Fold:
+    """A holdout, and a first guess that has not seen it."""
+
+    holdout: slice
+    members: list[Mixture]
+    first_guess: FirstGuess
 
 
 @dataclass(frozen=True)
 class Trial:
     """One run for each fold, cut back to the round that suited the holdouts best."""
 
+    smoothing: float
     runs: list[Run]
     P: Array
     """The holdouts' bin probabilities. They are the first rows of the problem."""
@@ -38,42 +50,41 @@ class Trial:
 
 def fit(task: Task, n_forests: int) -> Fit:
     rng = np.random.default_rng(task.seed)
-    problem = _problem(task, rng)
+    problem, points = _problem(task, rng), np.column_stack([task.inputs, task.z])
     n_held = min(int(HOLDOUT_SHARE * len(task.z)), HOLDOUT_ROWS)
 
+    def make_fold(number: int) -> Fold:
+        holdout = slice(number * n_held, (number + 1) * n_held)
+        rest = (np.delete(array, holdout, axis=0) for array in (points, task.weights))
+        members = fit_members(*rest, rng=np.random.default_rng([task.seed, number]))
+        return Fold(holdout, members, FirstGuess.pool(members, problem.bins))
+
+    folds = thread_map(make_fold, range(FOLDS), task.n_threads)
     # The best smoothing and number of rounds lie on a ridge, rounds ~ smoothing ** 0.6, along which
     # more rounds are slightly better. A quick pilot finds the ridge.
-    smoothing = PILOT_SMOOTHING
-    trial = _trial(problem, smoothing, n_held, task, (0.0, 0.25))
-    if trial.rounds < 0.75 * AIM_ROUNDS:
-        smoothing *= min((AIM_ROUNDS / trial.rounds) ** (1 / 0.6), 100)
-        trial = _trial(problem, smoothing, n_held, task, (0.25, 0.65))
+    trial = _trial(problem, folds, PILOT_SMOOTHING, task, (0.1, 0.3))
+    if trial.rounds < 0.7 * AIM_ROUNDS:
+        smoothing = PILOT_SMOOTHING * (AIM_ROUNDS / trial.rounds) ** (1 / 0.6)
+        trial = _trial(problem, folds, smoothing, task, (0.3, 0.65))
     held = slice(len(trial.P))
     power, blur = calibrate(trial.P, task.z[held], task.weights[held], problem.bins, task.grid)
 
-    done = []
-
-    def refit(seed: int) -> Run:
-        booster = Booster(problem, smoothing, slice(0), seed)
-        for _ in range(trial.rounds // STRIDE):
-            booster.boost(STRIDE)
-            done.append(STRIDE)
-            task.progress(0.65 + 0.35 * sum(done) / (n_forests * trial.rounds))
-        return Run(booster.splits, booster.leaves)
-
-    runs = thread_map(refit, rng.integers(2**31, size=n_forests).tolist(), task.n_threads)
+    members = [member for fold in folds for member in fold.members]
+    members = thread_map(lambda m: refit_member(m, points, task.weights), members, task.n_threads)
+    first_guess = FirstGuess.pool(members, problem.bins)
+    runs = _refit(problem, first_guess, trial, rng.integers(2**31, size=n_forests).tolist(), task)
     settings = {
         "n_forests": n_forests,
         "rounds": trial.rounds,
-        "smoothing": smoothing,
+        "smoothing": trial.smoothing,
         "power": power,
         "blur": blur,
     }
     return Fit(
-        average(problem, runs, power),
+        average(problem, first_guess, runs, power),
         replace(problem.bins, blur=blur),
-        average(problem, trial.runs[:1], power),
-        slice(n_held),
+        average(problem, folds[0].first_guess, trial.runs[:1], power),
+        folds[0].holdout,
         settings,
     )
 
@@ -86,14 +97,15 @@ def _problem(task: Task, rng: np.random.Generator) -> Problem:
 
 
 def _trial(
-    problem: Problem, smoothing: float, n_held: int, task: Task, span: tuple[float, float]
+    problem: Problem, folds: list[Fold], smoothing: float, task: Task, span: tuple[float, float]
 ) -> Trial:
     """Boost against each holdout until their log loss has stopped falling."""
-    boosters = [
-        Booster(problem, smoothing, slice(fold * n_held, (fold + 1) * n_held), task.seed + 1 + fold)
-        for fold in range(FOLDS)
-    ]
-    held = np.arange(FOLDS * n_held)
+
+    def start(fold: Fold) -> Booster:
+        seed = task.seed + 1 + fold.holdout.start
+        return Booster(problem, fold.first_guess, smoothing, fold.holdout, seed)
+
+    boosters, held = thread_map(start, folds, task.n_threads), np.arange(folds[-1].holdout.stop)
     least, best_rounds, best_P = np.inf, 0, np.empty(0)
     for rounds in range(STRIDE, MAX_ROUNDS + 1, STRIDE):
         thread_map(lambda booster: booster.boost(STRIDE), boosters, task.n_threads)
@@ -102,6 +114,23 @@ def _trial(
         loss = -np.average(np.log(P[held, problem.y[held]]), weights=problem.weights[held])
         if loss < least:
             least, best_rounds, best_P = loss, rounds, P
-        if rounds >= 1.1 * best_rounds + 2 * STRIDE:
+        if rounds >= 1.1 * best_rounds + 1.5 * STRIDE:
             break
-    return Trial([Run(b.splits[:best_rounds], b.leaves[:best_rounds]) for b in boosters], best_P)
+    runs = [Run(b.splits[:best_rounds], b.leaves[:best_rounds]) for b in boosters]
+    return Trial(smoothing, runs, best_P)
+
+
+def _refit(
+    problem: Problem, first_guess: FirstGuess, trial: Trial, seeds: list[int], task: Task
+) -> list[Run]:
+    """One run for each seed, on all rows, with the settings of the trial."""
+
+    def run(seed: int) -> Run:
+        booster = Booster(problem, first_guess, trial.smoothing, slice(0), seed)
+        for rounds in range(0, trial.rounds, STRIDE):
+            booster.boost(STRIDE)
+            if seed == seeds[-1]:
+                task.progress(0.65 + 0.33 * rounds / trial.rounds)
+        return Run(booster.splits, booster.leaves)
+
+    return thread_map(run, seeds, task.n_threads)
