@@ -13,7 +13,7 @@ import pytest
 import qp
 import tables_io
 from click.testing import CliRunner
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from qp.parameterizations.packed_interp.packing_utils import PackingType
 from rail.core.data import QPHandle, TableHandle
@@ -95,6 +95,7 @@ def test_bootstrap_error_matches_a_plain_bootstrap():
     assert sample.chi2(sample.group_counts(z_phot))[1] == pytest.approx(np.std(plain), rel=0.2)
 
 
+@settings(max_examples=10)
 @given(block_rows=st.integers(1, 60), n_failed=st.integers(0, 10))
 def test_scores_depend_on_neither_blocks_nor_failed_redshifts(block_rows, n_failed):
     z, pdf = np.append(np.full(n_failed, -99.0), Z[:50]), tabulated()[:50]

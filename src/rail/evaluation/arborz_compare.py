@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import logging
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -110,8 +111,9 @@ class ArborZComparison(RailStage):
             self.data_store.pop(self.get_aliased_tag(tag), None)
             self.add_data(tag, data)
         self.notes = result.notes
-        for note in self.notes:
-            self.log.warning(note)
+        if self.config.logging_level <= logging.WARNING:
+            for note in self.notes:
+                self.log.warning(note)
 
     def _check_output_paths(self, sources: Sequence[Any]) -> None:
         taken = {Path(path).resolve() for path in map(path_of, sources) if path}

@@ -72,6 +72,7 @@ def compare(
 ) -> Comparison:
     """Score each of `pdfs` against `truth`. `options` is the stage's configuration."""
     require(0 < options.quality_keep <= 1, "quality_keep must be above 0 and at most 1")
+    require(options.seed >= 0, "seed must not be negative")
     with ExitStack() as stack:
         sources = {name: stack.enter_context(open_pdfs(item, name)) for name, item in pdfs.items()}
         z, unchecked = _matched_truth(truth, sources, options)

@@ -94,7 +94,7 @@ def estimate_against_truth(figure: Figure, comparison: Comparison) -> None:
         counts, edges = card.mean_against_truth.values.T, card.mean_against_truth.edges
         axes.pcolormesh(edges, edges, counts, norm=LogNorm(1, densest), rasterized=True)
         axes.plot(edges, edges, color="#d55e00", linewidth=0.7)
-        axes.set(xlabel="z_spec", ylabel="z_phot (mean)", aspect="equal")
+        axes.set(xlabel="z_spec", ylabel="z_phot (mean)")
 
 
 def scatter_by_redshift(figure: Figure, comparison: Comparison) -> None:

@@ -1,0 +1,76 @@
+"""`arborz compare`: score qp files against the true redshifts."""
+
+import logging
+from pathlib import Path
+from typing import Any
+
+import click
+
+from arborz_cli.console import progress_bar, quiet_rail
+from arborz_cli.main import check_output
+from arborz_cli.options import numbers
+
+OUTPUTS = {"report": "report.html", "scores": "scores.json", "nz": "nz.hdf5"}
+COLUMNS = {
+    "cde": "CDE loss",
+    "chi2_stacked": "chi2 stack",
+    "chi2_mean": "chi2 mean",
+    "chi2_mode": "chi2 mode",
+    "nmad": "NMAD",
+    "pit_ks": "PIT KS",
+}
+
+
+@click.command()
+@click.argument("truth", type=click.Path())
+@click.argument("pdfs", nargs=-1, required=True, type=click.Path())
+@click.option(
+    "-o",
+    "--output",
+    type=click.Path(file_okay=False, path_type=Path),
+    default="comparison",
+    show_default=True,
+    help="The folder for report.html, scores.json and nz.hdf5.",
+)
+@click.option("--name", "names", multiple=True, help="A name for each file, in order; repeat it.")
+@click.option("--redshift-col", help="The column of true redshifts.  [default: redshift]")
+@click.option("--id-col", help="The column of IDs.  [default: object_id, objectId or id]")
+@click.option("--group", "hdf5_groupname", help="The table, if TRUTH holds several.")
+@click.option("--check-ids/--no-check-ids", default=True, help="Refuse rows whose IDs differ.")
+@click.option("--zmin", type=float, help="Lowest redshift to read PDFs at.  [default: the files']")
+@click.option("--zmax", type=float, help="Highest such redshift.  [default: the files']")
+@click.option("--nzbins", type=int, help="Points to read PDFs at.  [default: the files']")
+@click.option("--chi2-edges", type=numbers, metavar="Z,Z,...", help="Bin edges of chi-squared.")
+@click.option("--quality-keep", type=float, help="Share kept by the P_peak cut.  [default: 0.88]")
+@click.option("--seed", type=click.IntRange(min=0), help="Seed of the bootstrap.  [default: 0]")
+@click.option("--overwrite", is_flag=True, help="Replace the outputs if they exist.")
+def command(
+    truth: str, pdfs: tuple[str, ...], output: Path, overwrite: bool, **options: Any
+) -> None:
+    """Rank up to eight estimators, and write a report.
+
+    TRUTH is a catalogue with true redshifts. PDFS are qp files with its galaxies in its order.
+
+    \b
+    Examples:
+      arborz compare test.hdf5 joint.hdf5 flexzboost.hdf5
+      arborz compare test.fits a.hdf5 b.hdf5 --name ArborZ --name BPZ -o results
+    """
+    paths = {tag: str(output / name) for tag, name in OUTPUTS.items()}
+    for path in paths.values():
+        check_output(path, overwrite)
+
+    from rail.evaluation.arborz_compare import ArborZComparison
+
+    quiet_rail()
+    stage = ArborZComparison.make_stage(logging_level=logging.ERROR, **paths, **options)
+    with progress_bar("Comparing") as stage.progress:
+        rows = stage.compare(truth, pdfs)["scores"].data
+
+    click.echo("".join(f"{title:>12}" for title in COLUMNS.values()))
+    for row in rows:
+        figures = "".join(f"{row[key]:12.4f}" for key in COLUMNS)
+        click.echo(f"{figures}  {row['rank']}. {row['name']}")
+    for note in stage.notes:
+        click.echo(note)
+    click.echo(f"Wrote {', '.join(paths.values())}")
