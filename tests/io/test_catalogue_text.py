@@ -37,6 +37,7 @@ SAME_TABLE = {
     "SExtractor": SEXTRACTOR + SPACED.split("\n", 1)[1],
     "empty rows": PLAIN.replace("\n", '\n\n,,,\n  \n"","","",""\n'),
     "trailing separators": PLAIN.replace("\n", ",\n").replace("z,", "z"),
+    "trailing separator in the header": PLAIN.replace("z\n", "z,\n"),
     "quoted": "\n".join('"' + line.replace(",", '","') + '"' for line in PLAIN.split()),
     "words for empty": PLAIN.replace(",,", ",N/A,"),
     "joined files": PLAIN.replace("\n3", "\nid,g,r,z\n3"),
@@ -65,7 +66,8 @@ def test_a_galaxy_with_only_a_name_is_a_row():
     assert chunk.ids.tolist() == [b"first", b"second", b"#3", b"d"]
 
 
-def test_quoted_ids_keep_their_spaces():
+def test_ids_keep_their_spaces():
+    assert read("id\tg\tr\tz\nNGC 12\t1\t2\t3\n").ids.tolist() == [b"NGC 12"]
     assert read('id g r z\n"NGC  12"  1 2 3\n').ids.tolist() == [b"NGC  12"]
 
 

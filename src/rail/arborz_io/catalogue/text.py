@@ -139,5 +139,5 @@ def _single_spaced(block: bytes) -> bytes:
     if b'"' in block:
         space &= ~np.logical_xor.accumulate(text == ord('"'))
     spare = space[:-1] & (space[1:] | (text[1:] == ord("\n")))
-    block = text[:-1][~spare].tobytes() + b"\n"
-    return block.replace(b"\n ", b"\n").lstrip(b" ")
+    spaced: bytes = text[:-1][~spare].tobytes() + b"\n"
+    return spaced.replace(b"\n ", b"\n").lstrip(b" ")

@@ -26,7 +26,7 @@ class Header(NamedTuple):
 
 def find_header(lines: list[str]) -> Header:
     """The header is the nearest line that has a word above each number of a galaxy's row."""
-    plain = [n for n, line in enumerate(lines) if line.strip()[:1] not in ("", "#")]
+    plain = [n for n, line in enumerate(lines) if re.match(r"(?!\s*#).*\w", line)]
     plain = plain[:_ROWS_SAMPLED]
     rows = {
         (sep, n): _split(lines[n : n + MAX_LINES_IN_CELL], sep)
@@ -44,15 +44,16 @@ def find_header(lines: list[str]) -> Header:
         names = ascii.read(lines[: plain[0] + 1], format="sextractor", guess=False).colnames
         return Header(plain[0] - 1, names, WHITESPACE, decimal_comma=False)
 
-    # Tabs may part cells or only align them, so more than one separator can show every number.
     for separator in _SEPARATORS:
-        galaxy = next((n for n in plain if counts[separator, n] == most), None)
-        if galaxy is None:
+        galaxy = max(plain, key=lambda n: counts[separator, n])
+        if 2 * counts[separator, galaxy] <= most:  # the wrong separator, or only a title's
             continue
         sample = [cell for n in plain if n >= galaxy for cell in rows[separator, n]]
         marks = {mark for cell in sample if _is_number(cell) for mark in ".," if mark in cell}
         for line in reversed(range(galaxy)):
             names = _split([lines[line].lstrip(" ").lstrip("#")], separator)
+            while names and not names[-1]:
+                names.pop()
             if _are_names_for(names, rows[separator, galaxy]):
                 names += [""] * (len(rows[separator, galaxy]) - len(names))
                 return Header(lines.index(lines[line]), names, separator, marks == {","})

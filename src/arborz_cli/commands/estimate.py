@@ -1,0 +1,111 @@
+"""`arborz estimate`: a model and a catalogue in, PDFs or point estimates out."""
+
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from arborz.errors import ArborZError, require
+from arborz_cli.console import progress_bar, quiet_rail
+from arborz_cli.options import CATALOGUE_FLAGS, PATH, check_outputs, stage_options, with_flags
+
+if TYPE_CHECKING:
+    from arborz.photometry import Photometry
+
+
+@click.command()
+@click.argument("model", type=PATH)
+@click.argument("catalogue", type=PATH)
+@click.option("-o", "--output", type=PATH, help="The qp file of PDFs to write (.hdf5).")
+@click.option(
+    "--table", type=PATH, help="A table of point estimates to write: .csv, .tsv, .txt or .parquet."
+)
+@click.option(
+    "--output-form",
+    type=click.Choice(["interp", "packed_interp", "quant", "points"]),
+    help="How to store the PDFs; the later forms are smaller.  [default: interp]",
+)
+@click.option("--n-quantiles", type=int, help="The quantiles that the form quant keeps.")
+@click.option("--prior", type=PATH, help="A qp file of an N(z), to replace the training set's.")
+@click.option("--id-col", metavar="NAME", help="[default: object_id, objectId, id or the row]")
+@with_flags(CATALOGUE_FLAGS)
+def command(
+    model: Path,
+    catalogue: Path,
+    output: Path | None,
+    table: Path | None,
+    overwrite: bool,
+    **flags: Any,
+) -> None:
+    """Estimate a redshift PDF for each row of a catalogue.
+
+    CATALOGUE is HDF5, Parquet, FITS, CSV or text, of any size. The columns, sentinels, limits and
+    grid are the model's unless flags give them.
+
+    \b
+    Examples:
+      arborz estimate model.pkl survey.fits -o pdfs.hdf5
+      arborz estimate model.pkl survey.csv --table redshifts.csv
+      arborz estimate model.pkl parts/ -o pdfs.hdf5 --output-form quant
+      arborz estimate model.pkl rubin.pq -o pdfs.hdf5 --fluxes \\
+          --bands g_cModelFlux,r_cModelFlux,i_cModelFlux,z_cModelFlux
+    """
+    from arborz_cli.point_table import SUFFIXES, write_point_table
+
+    if output and not table and output.suffix.lower() in SUFFIXES:
+        output, table = None, output
+    require(output or table, "name an output: -o for the PDFs, --table for point estimates")
+    if output and output.suffix != ".hdf5":
+        raise ArborZError(f"-o {output} must end in .hdf5, or qp will not read it")
+    if table and table.suffix.lower() not in SUFFIXES:
+        raise ArborZError(f"--table {table} must end in one of {', '.join(SUFFIXES)}")
+    require(output or not flags["output_form"], "--output-form needs an -o that ends in .hdf5")
+    check_outputs([output, table], [model, catalogue, flags["prior"]], overwrite)
+
+    from arborz import model_file
+    from arborz.model import Model
+
+    trained = model_file.load(model, Model)
+    _check_columns(catalogue, trained.photometry, flags)
+    options = stage_options(flags, flags["bands"] or trained.photometry.bands)
+    if output:
+        _estimate(trained, catalogue, output, options)
+        if table:
+            write_point_table(output, table)
+    elif table:
+        table.parent.mkdir(parents=True, exist_ok=True)
+        with TemporaryDirectory(prefix="inprogress_", dir=table.parent) as folder:
+            points = Path(folder, "points.hdf5")
+            _estimate(trained, catalogue, points, options | {"output_form": "points"})
+            write_point_table(points, table)
+    click.echo(f"Wrote {' and '.join(str(path) for path in (output, table) if path)}")
+
+
+def _estimate(model: object, catalogue: Path, output: Path, options: dict[str, Any]) -> None:
+    from rail.estimation.algos.arborz import ArborZEstimator
+
+    quiet_rail()
+    stage = ArborZEstimator.make_stage(model=model, output=output, **options)
+    with progress_bar("Estimating") as stage.progress:
+        stage.estimate(catalogue)
+    click.echo("\n".join(stage.summary))
+
+
+def _check_columns(path: Path, photometry: "Photometry", flags: dict[str, Any]) -> None:
+    """Name the flag that maps the catalogue's columns to the model's, where they differ."""
+    from rail.arborz_io.catalogue import open_catalogue
+
+    with open_catalogue(path, flags["group"]) as catalogue:
+        if flags["redshift_col"]:
+            catalogue.require([flags["redshift_col"]])
+        for option in ("bands", "err_bands", "extra_columns"):
+            flag, stored = f"--{option.replace('_', '-')}", getattr(photometry, option)
+            require(stored or not flags[option], f"the model was trained without {flag}")
+            try:
+                catalogue.require(flags[option] or stored)
+            except ArborZError as error:
+                raise ArborZError(
+                    f"{error}. Use {flag} to name, in this order, the columns that stand for the "
+                    f"model's {', '.join(stored)}"
+                ) from error

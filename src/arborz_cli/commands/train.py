@@ -1,0 +1,80 @@
+"""`arborz train`: a catalogue with redshifts in, a model file out."""
+
+import dataclasses
+from pathlib import Path
+from typing import Any
+
+import click
+
+from arborz.classic_options import ClassicOptions
+from arborz.errors import require
+from arborz_cli.console import progress_bar, quiet_rail
+from arborz_cli.options import CATALOGUE_FLAGS, PATH, check_outputs, with_flags
+
+CLASSIC_FIELDS = dataclasses.fields(ClassicOptions)
+CLASSIC_FLAGS = [
+    click.option(
+        f"--{field.name.replace('_', '-')}",
+        type=type(field.default),
+        is_flag=field.default is False or None,
+        default=None,
+        help=f"Classic only. {field.metadata['help']}.  [default: {field.default}]",
+    )
+    for field in CLASSIC_FIELDS
+]
+
+
+@click.command()
+@click.argument("catalogue", type=PATH)
+@click.option("-o", "--output", type=PATH, required=True, help="The model file to write (.pkl).")
+@with_flags(CATALOGUE_FLAGS)
+@click.option("--ref-band", metavar="NAME", help="The band whose magnitude joins the colours.")
+@click.option("--use-errors", is_flag=True, help="Use errors as inputs. Depths must then match.")
+@click.option("--weight-col", metavar="NAME", help="A column of training weights.")
+@click.option(
+    "--target-sample", type=PATH, help="A catalogue of the target, to derive weights from."
+)
+@click.option("--seed", type=click.IntRange(min=0), help="One seed, one model.  [default: 0]")
+@click.option("--n-forests", type=int, help="Forests to average: slower, and a little better.")
+@click.option(
+    "--method",
+    type=click.Choice(["joint", "classic"]),
+    default="joint",
+    show_default=True,
+    help="joint tunes itself; classic is the paper's method.",
+)
+@with_flags(CLASSIC_FLAGS)
+def command(catalogue: Path, output: Path, use_errors: bool, overwrite: bool, **flags: Any) -> None:
+    """Train a model on galaxies with known redshifts.
+
+    CATALOGUE is HDF5, Parquet, FITS, CSV or text. The bands, their limits, the redshift column
+    and the grid are picked from it unless flags give them.
+
+    \b
+    Examples:
+      arborz train spectra.fits -o model.pkl
+      arborz train sdss.csv -o model.pkl --bands u,g,r,i --redshift-col z
+      arborz train spectra.pq -o model.pkl --target-sample survey.pq
+    """
+    check_outputs([output], [catalogue, flags["target_sample"]], overwrite)
+    for field in CLASSIC_FIELDS:
+        require(
+            flags["method"] == "classic" or flags[field.name] is None,
+            f"--{field.name.replace('_', '-')} needs --method classic",
+        )
+
+    from arborz_cli.training_plan import plan_training
+    from rail.arborz_io.catalogue import open_catalogue
+
+    with open_catalogue(catalogue, flags["group"]) as opened:
+        plan = plan_training(opened, flags, use_errors)
+    for title, text in plan.picks.items():
+        click.echo(f"{title:<15} {text}")
+
+    from rail.estimation.algos.arborz import ArborZInformer
+
+    quiet_rail()
+    stage = ArborZInformer.make_stage(model=output, **plan.options)
+    with progress_bar("Training") as stage.progress:
+        stage.inform(plan.table)
+    click.echo(f"\n{stage.model.describe()}\n\nWrote {output}")

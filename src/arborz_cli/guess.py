@@ -1,0 +1,137 @@
+"""Pick the columns and the grid for a training catalogue, or ask for the flag that decides."""
+
+import math
+import shlex
+from collections.abc import Collection, Sequence
+
+import numpy as np
+
+from arborz.arrays import Array
+from arborz.errors import ArborZError, require
+from arborz_cli import band_names
+from rail.arborz_io.catalogue import Catalogue
+from rail.arborz_io.catalogue.base import listed
+
+MAGNITUDE_RANGE = (7, 40)
+SAMPLE_ROWS = 20_000
+#: Catalogues mark a failed redshift with 9.99, 99 and the like.
+LOWEST_FAILURE_CODE = 9
+GRID_POINTS, COARSEST_STEP = 301, 0.01
+
+
+def redshift_column(catalogue: Catalogue, bands: Collection[str] | None) -> str:
+    """The column that is named as a redshift, or else a `z` that cannot be a band."""
+    named = band_names.redshifts(catalogue.columns)
+    require(
+        len(named) < 2,
+        f"{catalogue.name} has several redshifts ({listed(named)}); pick one with --redshift-col",
+    )
+    if named:
+        return named[0]
+    plain = [column for column in catalogue.columns if column.lower() == "z"]
+    if bands is not None:
+        plain = [column for column in plain if column not in catalogue.require(bands)]
+    elif plain and len(band_names.families(catalogue.columns).get("*", ())) > 2:
+        raise ArborZError(
+            f"column {plain[0]!r} of {catalogue.name} could be a band or the redshift; "
+            f"name the redshift with --redshift-col. The columns are {listed(catalogue.columns)}"
+        )
+    require(
+        len(plain) == 1,
+        f"found no redshift in {catalogue.name}; name it with --redshift-col. "
+        f"The columns are {listed(catalogue.columns)}",
+    )
+    return plain[0]
+
+
+def bands(
+    catalogue: Catalogue, taken: Collection[str], fluxes: bool | None
+) -> tuple[list[str], list[str]]:
+    """The one family of bands among the columns not `taken`, and its look-alikes left out."""
+    columns = [column for column in catalogue.columns if column not in taken]
+    families = band_names.families(columns)
+    of_fluxes = {key: family for key, family in families.items() if band_names.says_flux(key)}
+    others = {key: family for key, family in families.items() if key not in of_fluxes}
+    # The values tell a magnitude from a colour, a pixel position or an extinction.
+    of_magnitudes = {
+        key: kept
+        for key, family in others.items()
+        if len(kept := _holding_magnitudes(catalogue, family)) > 1
+    }
+    if fluxes:
+        choices = of_fluxes or {k: v for k, v in others.items() if k not in of_magnitudes} or others
+    else:
+        choices = of_magnitudes or (of_fluxes if fluxes is None else {})
+
+    if not choices and others:
+        raise ArborZError(
+            f"{listed(max(others.values(), key=len))} of {catalogue.name} do not hold magnitudes; "
+            "pass --fluxes or --flux-zero-point if they are fluxes, else name the --bands"
+        )
+    require(
+        choices,
+        f"found no bands in {catalogue.name}; name them, from blue to red, with --bands. "
+        f"The columns are {listed(catalogue.columns)}",
+    )
+    require(
+        len(choices) == 1,
+        f"{catalogue.name} has several sets of bands; pass "
+        + " or ".join(bands_flag(family) for family in choices.values()),
+    )
+    ((pattern, family),) = choices.items()
+    return family, [name for name in band_names.look_alikes(pattern, columns) if name not in family]
+
+
+def bands_flag(family: Sequence[str]) -> str:
+    return f"--bands {shlex.quote(','.join(family))}"
+
+
+def _holding_magnitudes(catalogue: Catalogue, columns: Sequence[str]) -> list[str]:
+    low, high = MAGNITUDE_RANGE
+    kept = []
+    for column in columns:
+        try:
+            chunk = next(catalogue.chunks([column], SAMPLE_ROWS))
+        except ArborZError:  # if this is a band, reading it again will say what is wrong
+            kept.append(column)
+            continue
+        # Distinct values, so that a sentinel counts once however many rows hold it.
+        values = np.unique(chunk.values[np.isfinite(chunk.values)])
+        if len(values) < 3 or low < np.median(values) < high:
+            kept.append(column)
+    return kept
+
+
+def error_columns(catalogue: Catalogue, bands: Sequence[str]) -> list[str]:
+    errors = [band_names.errors_of(band, catalogue.columns) for band in bands]
+    for band, found in zip(bands, errors, strict=True):
+        require(len(found) == 1, f"cannot tell the error column of {band}; pass --err-bands")
+    return [found[0] for found in errors]
+
+
+def reference_band(bands: Sequence[str], measured: Array) -> str:
+    """i, else r, else the middle band, among the bands with the most detections."""
+    shares = np.isfinite(measured).mean(axis=0)
+    usable = [
+        band for band, share in zip(bands, shares, strict=True) if share >= shares.max() - 0.1
+    ]
+    by_name = {band_names.band_of(band): band for band in usable}
+    return by_name.get("i") or by_name.get("r") or usable[len(usable) // 2]
+
+
+def highest_real_redshift(z: Array) -> float:
+    """The end of the sample's own tail. What lies far beyond is a failure or a stray."""
+    plausible = z[(z >= 0) & (z < LOWEST_FAILURE_CODE)]
+    require(len(plausible), "no redshift lies between 0 and 9; check --redshift-col")
+    # Among distinct values, a failure code counts once however many rows hold it.
+    bulk = min(np.quantile(plausible, 0.99), np.quantile(np.unique(plausible), 0.99))
+    return float(z[z <= 1.5 * bulk + 0.3].max())
+
+
+def round_up(z: float) -> float:
+    return math.floor(10 * z + 1) / 10
+
+
+def grid_points(zmin: float, zmax: float) -> int:
+    steps = (zmax - zmin) / COARSEST_STEP
+    return max(GRID_POINTS, round(steps) + 1) if math.isfinite(steps) else GRID_POINTS

@@ -1,0 +1,91 @@
+"""Turn a catalogue and the flags of `arborz train` into a table and the informer's options."""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from arborz import limits
+from arborz.arrays import Array
+from arborz.errors import require
+from arborz.grid import Grid
+from arborz.photometry import NJY_ZERO_POINT, Photometry
+from arborz_cli import band_names, guess
+from arborz_cli.options import stage_options
+from rail.arborz_io.catalogue import Catalogue
+
+
+@dataclass(frozen=True)
+class TrainingPlan:
+    table: dict[str, Array]
+    """The columns that training reads, with failed redshifts set to NaN."""
+    options: dict[str, Any]
+    picks: dict[str, str]
+    """What was picked, to show to the user."""
+
+
+def plan_training(catalogue: Catalogue, flags: dict[str, Any], use_errors: bool) -> TrainingPlan:
+    """Fill in whatever the flags leave open."""
+    require(catalogue.n_rows, f"{catalogue.name} has no rows")
+    limits.check_training_rows(catalogue.n_rows)
+
+    redshift = flags["redshift_col"] or guess.redshift_column(catalogue, flags["bands"])
+    others = [redshift, *(flags["extra_columns"] or ()), *filter(None, [flags["weight_col"]])]
+    fluxes = True if flags["flux_zero_point"] is not None else flags["fluxes"]
+    bands, left_out = flags["bands"], list[str]()
+    if bands is None:
+        bands, left_out = guess.bands(catalogue, catalogue.require(others), fluxes)
+    errors = flags["err_bands"] or (guess.error_columns(catalogue, bands) if use_errors else [])
+    require(bands, "--bands names no column")
+    require(redshift not in bands, f"{redshift} cannot be both a band and the redshift")
+
+    options = stage_options(flags, bands)
+    options |= {"bands": bands, "redshift_col": redshift}
+    if errors:
+        options |= {"err_bands": errors, "use_errors": True}
+    if fluxes or (fluxes is None and all(map(band_names.says_flux, bands))):
+        options.setdefault("flux_zero_point", NJY_ZERO_POINT)
+    photometry = _photometry(options)
+
+    names = [*bands, *errors, *others]
+    values = catalogue.read(names)
+    table = dict(zip(names, values.T, strict=True))
+    options.setdefault("ref_band", guess.reference_band(bands, photometry.measured(values)))
+    grid, n_failed = _fit_grid(table[redshift], options)
+    options |= {"zmin": grid.zmin, "zmax": grid.zmax, "nzbins": grid.nzbins}
+
+    picks = {
+        "catalogue": f"{catalogue.name}, {catalogue.n_rows:,} rows",
+        "bands": f"{', '.join(bands)} ({_unit(photometry.flux_zero_point)})",
+        "not used": left_out and f"{', '.join(left_out)}; --bands can add them",
+        "reference band": options["ref_band"],
+        "errors": ", ".join(errors),
+        "redshift": redshift,
+        "failed": n_failed and f"{n_failed:,} redshifts far above the rest; --zmax can keep them",
+        "grid": f"{grid.nzbins} points from z = {grid.zmin:g} to {grid.zmax:g}",
+    }
+    return TrainingPlan(table, options, {title: text for title, text in picks.items() if text})
+
+
+def _photometry(options: dict[str, Any]) -> Photometry:
+    """Enough of the photometry to tell which values are detections."""
+    bands = tuple(options["bands"])
+    meanings = ("nondetect_val", "nonobserved_val", "flux_zero_point")
+    given = {name: options[name] for name in meanings if name in options}
+    return Photometry(bands, bands[0], (math.nan,) * len(bands), **given)
+
+
+def _fit_grid(z: Array, options: dict[str, Any]) -> tuple[Grid, int]:
+    """The grid, and the number of failed redshifts, which are blanked in `z`."""
+    highest = guess.highest_real_redshift(z)
+    zmin, zmax = options.get("zmin", 0.0), options.get("zmax", guess.round_up(highest))
+    failed = z > max(highest, zmax)
+    z[failed] = np.nan
+    return Grid(zmin, zmax, options.get("nzbins", guess.grid_points(zmin, zmax))), int(failed.sum())
+
+
+def _unit(zero_point: float | None) -> str:
+    if zero_point is None:
+        return "magnitudes"
+    return "fluxes in nJy" if zero_point == NJY_ZERO_POINT else f"fluxes, zero point {zero_point:g}"
