@@ -30,7 +30,7 @@ def columns_of(model, table):
 
 @pytest.fixture(scope="module")
 def committee(dc2_train):
-    return trained(dc2_train, 2500)
+    return trained(dc2_train, 1500)
 
 
 @pytest.fixture(scope="module")
@@ -43,7 +43,7 @@ def test_the_default_is_five_networks_with_two_layers_of_ten(committee):
 
 
 def test_it_is_a_fair_rival(committee, X, dc2_train, dc2_test):
-    """With a quarter of the galaxies it keeps up with nearest neighbours, and its errors hold."""
+    """With a seventh of the galaxies it keeps up with nearest neighbours, and its errors hold."""
     z = dc2_test["redshift"]
     summaries = committee.estimate(X).summaries
     magnitudes = committee.photometry.magnitudes

@@ -171,6 +171,11 @@ def test_the_quality_cut_uses_the_files_p_peak():
     )
 
 
+def test_one_pdf_for_every_galaxy_is_scored():
+    flat = np.outer(np.linspace(1, 2, N), np.ones_like(POINTS))
+    assert compared({"flat": ensemble(flat)}).table()[0]["cde"] == pytest.approx(-0.5)
+
+
 def test_empty_pdfs_and_failed_redshifts_are_noted():
     pdf, z = tabulated(), Z.copy()
     pdf[:3], z[10:12], z[12] = np.nan, np.nan, 9.999
@@ -230,6 +235,7 @@ def test_files_are_held_to_one_another_when_the_truth_has_no_ids():
         (["a.hdf5"] * 2, {"names": ["x", "x"]}, "names must differ"),
         (["a.hdf5"], {"redshift_col": "z"}, "no column 'z'"),
         (["a.hdf5"], {"chi2_edges": [1, 0.5]}, "chi2_edges"),
+        (["a.hdf5"], {"zmin": 3, "zmax": 4}, "no PDF of a has any probability"),
         (["a.hdf5"], {"nz": "a.hdf5"}, "a.hdf5 is in use"),
         (["a.hdf5"], {"report": "."}, "is a folder"),
     ],

@@ -62,7 +62,7 @@ def reduce_pdfs(blocks: Iterable[Block], sample: Sample) -> Galaxies:
         p_peak[here] = (
             pdf.max(axis=1) * sample.grid.step
             if given_peak is None
-            else np.nan_to_num(given_peak[kept], posinf=0, neginf=0)
+            else np.nan_to_num(given_peak[kept], posinf=0).clip(0)
         )
         pdf[empty] = 1 / (points[-1] - points[0])  # no answer: the widest error there is
         summaries = summarise(pdf.astype(np.float32), sample.grid)

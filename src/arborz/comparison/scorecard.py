@@ -9,6 +9,7 @@ from arborz import metrics
 from arborz.arrays import Array
 from arborz.comparison.galaxies import Block, Galaxies, reduce_pdfs
 from arborz.comparison.sample import Sample
+from arborz.errors import require
 
 PULL_EDGES = np.linspace(-5, 5, 51)
 PIT_EDGES = np.linspace(0, 1, 26)
@@ -51,6 +52,10 @@ def score_estimator(
     """Score a stream of PDFs. The quality cut keeps the share `quality_keep` of highest P_peak."""
     galaxies = reduce_pdfs(blocks, sample)
     z, grid = sample.z, sample.grid
+    require(
+        galaxies.area.any(),
+        f"no PDF of {name} has any probability between zmin {grid.zmin:g} and zmax {grid.zmax:g}",
+    )
     residual = galaxies.zmean - z
     pull = residual / galaxies.sigma68
     threshold = np.quantile(galaxies.p_peak, 1 - quality_keep)
@@ -84,7 +89,9 @@ def score_estimator(
 
     z_edges = np.linspace(sample.edges[0], sample.edges[-1], PROFILE_BINS + 1)
     square = np.linspace(min(z.min(), 0), 1.1 * max(np.quantile(z, 0.999), grid.step), 81)
-    peak_counts, peak_edges = np.histogram(galaxies.p_peak, 2 * PROFILE_BINS)
+    # Widened, since an estimator may give every galaxy the same peak.
+    peak_range = 0.99 * galaxies.p_peak.min(), 1.01 * galaxies.p_peak.max()
+    peak_counts, peak_edges = np.histogram(galaxies.p_peak, 2 * PROFILE_BINS, peak_range)
     return Scorecard(
         name=name,
         scores=scores,

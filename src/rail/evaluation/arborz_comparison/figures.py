@@ -124,6 +124,7 @@ def peak_probability(figure: Figure, comparison: Comparison) -> None:
         for axes in (top, bottom):
             axes.axvline(card.scores["p_peak_cut"], color="black", linestyle="--", linewidth=1)
         top.set(ylabel="galaxies")
+        top.locator_params(axis="x", nbins=5)
         bottom.set(xlabel="P_peak", ylabel="σ68", ylim=(0, None))
 
 
