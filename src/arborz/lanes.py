@@ -5,6 +5,7 @@ hand LLVM the vector outright, and it picks the widest instructions that the pro
 can be called only inside a kernel. Positions count elements of the flattened array, unchecked.
 """
 
+import math
 import operator
 from collections.abc import Callable
 from typing import Any
@@ -212,7 +213,7 @@ def add_sum_to(builder: Any, array: Any, position: Any, sums: Any) -> None:
 
 def aligned_zeros(shape: tuple[int, ...], dtype: type = np.float32) -> Array:
     """Zeros that start on a cache line: a vector that straddles two lines takes twice as long."""
-    size = int(np.prod(shape)) * np.dtype(dtype).itemsize
+    size = math.prod(shape) * np.dtype(dtype).itemsize
     raw = np.zeros(size + 64, np.uint8)
     return raw[-raw.ctypes.data % 64 :][:size].view(dtype).reshape(shape)
 

@@ -14,6 +14,7 @@ from arborz.lanes import (
     add_bytes,
     add_sum_to,
     aligned,
+    aligned_zeros,
     empty_sum,
     exp,
     greatest,
@@ -28,7 +29,8 @@ from arborz.trees.binning import Binning
 from arborz.trees.predictor import Trees, route
 
 # Trees whose leaves are summed together: they fit in the cache, and their sum in 16 bits.
-BATCH = 16
+BATCH = 24
+BIN_MULTIPLE = 3 * BYTE_LANES
 
 
 @dataclass(frozen=True)
@@ -41,7 +43,7 @@ class JointForest:
     binning: Binning
     trees: Trees
     leaves: Array
-    """Shape (leaves, bins), int8. The number of bins is a multiple of 64."""
+    """Shape (leaves, bins), int8. The number of bins is a multiple of `BIN_MULTIPLE`."""
     baseline: Array
     """Shape (bins,): the log of the N(z)."""
     unit: float
@@ -51,7 +53,7 @@ class JointForest:
         check_array("baseline", self.baseline, np.float32, None)
         check_array("leaves", self.leaves, np.int8, self.trees.n_leaves, self.n_bins)
         require(
-            self.n_bins % BYTE_LANES == 0
+            self.n_bins % BIN_MULTIPLE == 0
             and self.n_bins == len(self.first_guess.centres)
             and self.first_guess.mixture.n_dims == self.binning.directions.shape[1] + 1
             and 0 < self.unit < 1
@@ -69,29 +71,34 @@ class JointForest:
         """Inputs (N, inputs) to bin probabilities (N, bins), float32."""
         P = self.first_guess.scores(inputs)
         P /= np.float32(self.unit)
-        _sum_leaves(
-            self.binning.levels(inputs), self.trees.splits, self.trees.starts, self.leaves, P
-        )
+        levels, leaf_of_row = self.binning.levels(inputs), aligned_zeros((BATCH, len(P)), np.uint8)
+        _sum_leaves(levels, self.trees.splits, self.trees.starts, self.leaves, leaf_of_row, P)
         softmax(P, float(self.unit * self.power), self.baseline)
         return P
 
 
 @kernel
-def _sum_leaves(levels: Array, splits: Array, starts: Array, leaves: Array, sums: Array) -> None:
+def _sum_leaves(
+    levels: Array, splits: Array, starts: Array, leaves: Array, leaf_of_row: Array, sums: Array
+) -> None:
     (n_rows, n_bins), n_trees = sums.shape, len(starts) - 1
-    leaf_of_row, offsets = np.empty((BATCH, n_rows), np.uint8), np.empty(BATCH, np.intp)
+    first_leaf = np.empty(BATCH, np.intp)
     for first in range(0, n_trees, BATCH):
         count = min(BATCH, n_trees - first)
         for t in range(count):
             route(levels, splits[starts[first + t] : starts[first + t + 1]], leaf_of_row[t])
-        for i in range(n_rows):
-            for t in range(count):
-                offsets[t] = (starts[np.uintp(first + t)] + first + t + leaf_of_row[t, i]) * n_bins
-            for k in range(0, n_bins, BYTE_LANES):
-                running = empty_sum()
+            first_leaf[t] = starts[first + t] + first + t
+        for k in range(0, n_bins, BIN_MULTIPLE):
+            for i in range(n_rows):
+                a = b = c = empty_sum()
                 for t in range(count):
-                    running = add_bytes(running, leaves, offsets[t] + k)
-                add_sum_to(sums, i * n_bins + k, running)
+                    at = (first_leaf[t] + leaf_of_row[t, i]) * n_bins + k
+                    a = add_bytes(a, leaves, at)
+                    b = add_bytes(b, leaves, at + BYTE_LANES)
+                    c = add_bytes(c, leaves, at + 2 * BYTE_LANES)
+                add_sum_to(sums, i * n_bins + k, a)
+                add_sum_to(sums, i * n_bins + k + BYTE_LANES, b)
+                add_sum_to(sums, i * n_bins + k + 2 * BYTE_LANES, c)
 
 
 @kernel

@@ -8,7 +8,7 @@ import numpy as np
 from arborz.arrays import Array
 from arborz.inputs import spread_of
 
-N_FEATURES = 512
+N_FEATURES = 256
 
 
 def random_directions(inputs: Array, rng: np.random.Generator) -> Array:

@@ -25,17 +25,20 @@ from arborz.lanes import (
 )
 
 
+STEP = 2 * LANES  # components that the kernels take at a time
+
+
 class Packed(NamedTuple):
     """A mixture as the kernels read it: float32, with the components on the last axis.
 
-    They are padded to a multiple of 16 with components of no weight.
+    They are padded to a multiple of `STEP` with components of no weight.
     """
 
     means: Array
     """Shape (dimensions, components)."""
     whitening: Array
-    """Shape (dimensions, dimensions, components): the inverse of each covariance's Cholesky root.
-    Row d turns the offsets in dimensions 0 to d into the standard score of d given the others."""
+    """Shape (components / STEP, rows, STEP). The standard score of dimension d, given those before
+    it, is linear in the point. Its d + 2 rows hold the constant, then the slopes in 0 to d."""
     log_shares: Array
     """Shape (dimensions, components): row d includes the normalisation of dimensions 0 to d."""
 
@@ -82,52 +85,62 @@ def pack(shares: Array, means: Array, covariances: Array) -> Packed:
     roots = np.linalg.cholesky(covariances)
     log_widths = np.log(roots.diagonal(axis1=1, axis2=2)).cumsum(axis=1)
 
+    slopes = np.linalg.inv(roots)
+    constants = -slopes @ means[:, :, None]
+    n_dims = means.shape[1]
+    rows = np.concatenate([constants, slopes], axis=2)[:, np.tri(n_dims, n_dims + 1, 1, bool)]
+
     def by_lane(array: Array, padding: float) -> Array:
-        padded = np.full((*array.shape[1:], round_up(len(array))), padding, float)
-        padded[..., : len(array)] = np.moveaxis(array, 0, -1)
-        return aligned(padded)
+        padded = np.full((array.shape[1], round_up(len(array), STEP)), padding, float)
+        padded[:, : len(array)] = array.T
+        return padded
 
     return Packed(
-        by_lane(means, 0),
-        by_lane(np.linalg.inv(roots), 0),
-        by_lane(np.log(shares)[:, None] - log_widths, -1e30),
+        aligned(by_lane(means, 0)),
+        aligned(by_lane(rows, 0).reshape(rows.shape[1], -1, STEP).swapaxes(0, 1)),
+        aligned(by_lane(np.log(shares)[:, None] - log_widths, -1e30)),
     )
 
 
 @inlined
-def standard_score(points: Array, row: int, mixture: Packed, first: int, d: int, stop: int) -> Any:
-    """Row d of the whitening times the point's offsets in dimensions below `stop`.
+def whitening_at(mixture: Packed, first: int, d: int) -> int:
+    """Where the rows of dimension d begin, for the `STEP` components from `first`."""
+    return int(first * mixture.whitening.shape[1] + d * (d + 3) // 2 * STEP)
 
-    For the 16 components from `first`. points: (N, dimensions), float32.
-    """
-    n_dims, n_components = mixture.means.shape
-    score = spread(0.0)
-    for e in range(stop):
-        offset = spread(points[np.uintp(row), e]) - load(mixture.means, e * n_components + first)
-        weight = load(mixture.whitening, (d * n_dims + e) * n_components + first)
-        score = multiply_add(offset, weight, score)
-    return score
+
+@inlined
+def standard_scores(points: Array, row: int, whitening: Array, at: int, n_terms: int) -> Any:
+    """Two vectors: the constant at `at`, plus the slopes times the point's first `n_terms`."""
+    a, b = load(whitening, at), load(whitening, at + LANES)
+    for e in range(n_terms):
+        value, at = spread(points[np.uintp(row), e]), at + STEP
+        a = multiply_add(value, load(whitening, at), a)
+        b = multiply_add(value, load(whitening, at + LANES), b)
+    return a, b
 
 
 @inlined
 def memberships(points: Array, row: int, mixture: Packed, n_seen: int, shares: Array) -> float:
     """Fill `shares` with the probability of each component, given the first `n_seen` dimensions.
 
-    Returns the log density of those dimensions, up to a constant.
+    Returns the log density of those dimensions, up to a constant. points: (N, dimensions), float32.
     """
     n_components, top, sums = len(shares), spread(-1e30), spread(0.0)
-    for first in range(0, n_components, LANES):
-        term = load(mixture.log_shares, (n_seen - 1) * n_components + first)
+    for first in range(0, n_components, STEP):
+        squares_a = squares_b = spread(0.0)
         for d in range(n_seen):
-            score = standard_score(points, row, mixture, first, d, d + 1)
-            term = multiply_add(score * spread(-0.5), score, term)
-        store(shares, first, term)
-        top = larger(top, term)
+            at = whitening_at(mixture, first, d)
+            a, b = standard_scores(points, row, mixture.whitening, at, d + 1)
+            squares_a, squares_b = multiply_add(a, a, squares_a), multiply_add(b, b, squares_b)
+        for at, squares in ((first, squares_a), (first + LANES, squares_b)):
+            log_share = load(mixture.log_shares, (n_seen - 1) * n_components + at)
+            store(shares, at, multiply_add(squares, spread(-0.5), log_share))
+            top = larger(top, load(shares, at))
     highest = greatest(top)
-    for first in range(0, n_components, LANES):
-        store(shares, first, exp(load(shares, first) - spread(highest)))
-        sums = sums + load(shares, first)
+    for at in range(0, n_components, LANES):
+        store(shares, at, exp(load(shares, at) - spread(highest)))
+        sums = sums + load(shares, at)
     whole = total(sums)
-    for first in range(0, n_components, LANES):
-        store(shares, first, load(shares, first) / spread(whole))
+    for at in range(0, n_components, LANES):
+        store(shares, at, load(shares, at) * spread(np.float32(1) / whole))
     return float(highest + math.log(whole))

@@ -1,5 +1,15 @@
 """Imports the ArborZ stages, so that `rail.stages.import_and_attach_all()` finds them."""
 
+from rail.creation.engines.arborz_mock import ArborZMockCreator
 from rail.estimation.algos.arborz import ArborZEstimator, ArborZInformer
+from rail.estimation.algos.nn_committee import NNCommitteeEstimator, NNCommitteeInformer
+from rail.evaluation.arborz_compare import ArborZComparison
 
-__all__ = ["ArborZEstimator", "ArborZInformer"]
+__all__ = [
+    "ArborZComparison",
+    "ArborZEstimator",
+    "ArborZInformer",
+    "ArborZMockCreator",
+    "NNCommitteeEstimator",
+    "NNCommitteeInformer",
+]
