@@ -22,6 +22,7 @@ class ClassicOptions:
     gap_sigmas: float = _option(3.0, "Least distance of the background from the bin, in sigma")
     sigma: float = _option(0.0, "Expected redshift resolution; 0 measures it on a holdout")
     prune_strength: float = _option(4.5, "Per cent of the weakest-link sequence to prune")
+    blur_sigmas: float = _option(0.4, "Softening of the bins' edges, in sigma; 0 for a histogram")
     use_colours: bool = _option(False, "Cut on the reference magnitude and colours, not magnitudes")
 
     def __post_init__(self) -> None:
@@ -34,6 +35,7 @@ class ClassicOptions:
             ("gap_sigmas", 0, 100),
             ("sigma", 0, 10),
             ("prune_strength", 0, 100),
+            ("blur_sigmas", 0, 10),
         ):
             value = getattr(self, name)
             require(low <= value <= high, f"{name} must be from {low} to {high}, not {value}")

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from arborz.arrays import Array
+from arborz.classic.cuts import groups_to_try
 from arborz.classic_options import ClassicOptions
 from arborz.compiled import inlined, kernel
 from arborz.lanes import LANES, aligned_zeros
@@ -51,7 +52,7 @@ def boost(
         is_signal.astype(np.uint8),
         weights / weights.sum(),
         np.arange(len(weights), dtype=np.uint32),
-        np.arange(len(levels))[None],
+        groups_to_try(len(levels), n_trees),
         growth,
         options.prune_strength / 100,
         (aligned_zeros((len(weights), LANES)), aligned_zeros((GROUP, n_levels, LANES))),
@@ -75,7 +76,7 @@ def _boost(
     labels: Array,
     weights: Array,
     rows: Array,
-    every_group: Array,
+    groups: Array,
     growth: Growth,
     prune_share: float,
     scratch: tuple[Array, Array],
@@ -89,7 +90,7 @@ def _boost(
         for i in range(len(rows)):
             statistics[i, 0] = weights[i] * (2 * labels[i] - 1)
             statistics[i, HESSIANS] = statistics[i, WEIGHT] = weights[i]
-        grown = grow(levels, statistics, rows, every_group, growth, histogram, leaf_of_row)
+        grown = grow(levels, statistics, rows, groups[t], growth, histogram, leaf_of_row)
         class_weights = np.zeros((len(grown) + 1, 2))
         for i in range(len(rows)):
             class_weights[leaf_of_row[i], labels[i]] += weights[i]

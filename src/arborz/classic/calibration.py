@@ -1,61 +1,82 @@
-"""From the score distributions of signal and background to the signal probability P_S.
+"""From a forest's score to the signal probability P_S = f yS / (f yS + (1 - f) yB).
 
-P_S = f yS / (f yS + (1 - f) yB) needs only the ratio of the two densities, yS / yB. A bin has too few
-held-out signal galaxies for a free-form density, so the log of the ratio is a straight line in the
-score, as AdaBoost's theory has it, and each bin's line is drawn towards that of all the bins.
+yS and yB are the densities of the score among signal and background galaxies. A bin has too few
+held-out signal galaxies for a free-form density, so both are Gaussians.
 """
 
+from dataclasses import dataclass
+from typing import Self
+
 import numpy as np
-from scipy.special import expit, logit
+from scipy.special import logit
 
-from arborz.arrays import Array
+from arborz.arrays import Array, check_array
+from arborz.compiled import kernel
+from arborz.errors import require
 
-CELLS = 64
-NEWTON_STEPS = 30
-# The inverse variances of a line's slope (per standard deviation of the scores) and intercept.
-POOLED_STIFFNESS = 0.1
-BIN_STIFFNESS = 4.0
-
-
-def calibrate(
-    scores: Array, signal: Array, background: Array, signal_fractions: Array
-) -> tuple[Array, Array]:
-    """The slope and intercept, for each bin, of the log odds of P_S against the score.
-
-    scores, signal and background have shape (bins, N). The last two hold a galaxy's weight where
-    it belongs to that class of that bin, and zero elsewhere.
-    """
-    spreads = scores.std(axis=1, dtype=float)
-    informative = spreads > 1e-6
-    units = np.where(informative, spreads, np.inf)
-    standard = scores / units[:, None]
-
-    # The score distributions, as histograms on common cells.
-    lowest, width = standard.min(), max(np.ptp(standard), 1e-6) / (CELLS - 1)
-    cells = np.rint((standard - lowest) / width).astype(np.intp)
-    cells += CELLS * np.arange(len(scores))[:, None]
-    counts = np.array(
-        [np.bincount(cells.ravel(), w.ravel(), len(scores) * CELLS) for w in (signal, background)]
-    ).reshape(2, len(scores), CELLS)
-    counts[:, ~(informative & counts.any(axis=2).all(axis=0))] = 0
-    design = np.column_stack([lowest + width * np.arange(CELLS), np.ones(CELLS)])
-
-    pooled = _fit_lines(design, counts.sum(axis=1, keepdims=True), np.zeros(2), POOLED_STIFFNESS)
-    lines = _fit_lines(design, counts, pooled[0], BIN_STIFFNESS) * informative[:, None]
-    slopes, intercepts = lines[:, 0].clip(0) / units, lines[:, 1] + logit(signal_fractions)
-    return slopes.astype(np.float32), intercepts.astype(np.float32)
+# What all the bins say together counts as this many galaxies in each bin's own mean and variance.
+POOLED_WEIGHT = 10.0
+LEAST_WIDTH = 0.3  # of a class, in standard deviations of the score of all galaxies
+LOWEST_LOG_ODDS = -40  # so that no P_S is zero in single precision
 
 
-def _fit_lines(design: Array, counts: Array, prior: Array, stiffness: float) -> Array:
-    """Shape (bins, 2): ln(yS / yB) by logistic regression on histograms (2, bins, CELLS)."""
-    signal, both = counts[0], counts.sum(axis=0)
-    totals = counts.sum(axis=2, keepdims=True) + 1e-9
-    class_log_odds = np.log(totals[0] / totals[1])
-    lines = np.tile(prior, (len(signal), 1))
-    for _ in range(NEWTON_STEPS):
-        p = expit(lines @ design.T + class_log_odds)
-        gradient = (signal - both * p) @ design - stiffness * (lines - prior)
-        hessian = (design.T * (both * p * (1 - p))[:, None]) @ design + stiffness * np.eye(2)
-        step = np.linalg.solve(hessian, gradient[..., None])[..., 0]
-        lines += step / np.maximum(abs(step).max(axis=1, keepdims=True), 1)
-    return lines
+@dataclass(frozen=True)
+class ScoreDensities:
+    means: Array
+    """Shape (2, bins): signal, then background."""
+    widths: Array
+    """Shape (2, bins)."""
+    signal_fractions: Array
+
+    def __post_init__(self) -> None:
+        check_array("signal_fractions", self.signal_fractions, np.float64, None)
+        check_array("means", self.means, np.float64, 2, len(self))
+        check_array("widths", self.widths, np.float64, 2, len(self))
+        fractions = self.signal_fractions
+        require(
+            (self.widths > 0).all() and ((fractions > 0) & (fractions < 1)).all(),
+            "the score densities are malformed",
+        )
+
+    @classmethod
+    def fit(cls, scores: Array, weights: Array, signal_fractions: Array) -> Self:
+        """scores: (bins, N). weights: (2, bins, N), zero where a galaxy is not of that class."""
+        units = scores.std(axis=1, dtype=float)
+        # A forest that gives every galaxy one score says nothing: its two densities are the same.
+        telling = np.ptp(scores, axis=1) > 0
+        units[~telling] = 1
+        standard = scores / units[:, None]
+        weights = weights * telling[:, None]
+        means = _shrunk_means(standard, weights)
+        variances = _shrunk_means(np.square(standard - means[..., None]), weights)
+        widths = np.maximum(np.sqrt(variances), LEAST_WIDTH)
+        means[:, ~telling], widths[:, ~telling] = scores[~telling, 0], 1
+        return cls(means * units, widths * units, signal_fractions)
+
+    def __len__(self) -> int:
+        return len(self.signal_fractions)
+
+    def signal_probabilities(self, scores: Array) -> Array:
+        """Scores (bins, N) to P_S (N, bins), float32."""
+        offsets = logit(self.signal_fractions) + np.log(self.widths[1] / self.widths[0])
+        return _signal_probabilities(scores, self.means, 1 / self.widths, offsets)
+
+
+def _shrunk_means(values: Array, weights: Array) -> Array:
+    """Shape (2, bins): the mean in each class of each bin, drawn towards that of the class."""
+    sums, totals = (weights * values).sum(axis=2), weights.sum(axis=2)
+    pooled = sums.sum(axis=1, keepdims=True) / np.maximum(totals.sum(axis=1, keepdims=True), 1e-300)
+    return np.asarray((sums + POOLED_WEIGHT * pooled) / (totals + POOLED_WEIGHT))
+
+
+@kernel
+def _signal_probabilities(scores: Array, means: Array, sharpness: Array, offsets: Array) -> Array:
+    P = np.empty((scores.shape[1], len(scores)), np.float32)
+    for i in range(len(P)):
+        for b in range(len(scores)):
+            # Each density is flat on its outer side, so that a higher score never lowers P_S.
+            below_signal = min(scores[b, i] - means[0, b], 0) * sharpness[0, b]
+            above_background = max(scores[b, i] - means[1, b], 0) * sharpness[1, b]
+            log_odds = offsets[b] + (above_background**2 - below_signal**2) / 2
+            P[i, b] = 1 / (1 + np.exp(-max(log_odds, LOWEST_LOG_ODDS)))
+    return P

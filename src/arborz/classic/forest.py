@@ -8,18 +8,18 @@ import numpy as np
 
 from arborz.arrays import Array, check_array
 from arborz.classic.adaboost import VotingTrees
+from arborz.classic.calibration import ScoreDensities
 from arborz.compiled import kernel
 from arborz.errors import require
 from arborz.trees.binning import Binning
 from arborz.trees.predictor import Trees, route
 
 BLOCK = 2048
-LARGEST_LOG_ODDS = 40  # so that no P_S is zero in single precision
 
 
 @dataclass(frozen=True)
-class ClassicForests:
-    """One forest for each redshift bin. The log odds of P_S are a straight line in its score."""
+class BinForests:
+    """One forest for each redshift bin."""
 
     binning: Binning
     trees: Trees
@@ -29,25 +29,23 @@ class ClassicForests:
     """Shape (leaves,): true for a signal leaf."""
     log_alphas: Array
     """Shape (trees,)."""
-    slopes: Array
-    intercepts: Array
 
     def __post_init__(self) -> None:
-        check_array("slopes", self.slopes, np.float32, None)
-        check_array("intercepts", self.intercepts, np.float32, self.n_bins)
-        check_array("first_trees", self.first_trees, np.int64, self.n_bins + 1)
+        check_array("first_trees", self.first_trees, np.int64, None)
         check_array("votes", self.votes, np.bool_, self.trees.n_leaves)
         check_array("log_alphas", self.log_alphas, np.float32, self.trees.n_trees)
         first = self.first_trees
         require(
-            first[0] == 0 and first[-1] == self.trees.n_trees and (first[1:] >= first[:-1]).all(),
+            len(first) > 1
+            and first[0] == 0
+            and first[-1] == self.trees.n_trees
+            and (first[1:] >= first[:-1]).all(),
             "the forests do not add up to their trees",
         )
         self.trees.check_features(self.binning.n_features)
 
     @classmethod
     def join(cls, binning: Binning, forests: Sequence[VotingTrees]) -> Self:
-        """From each bin's forest. Until they are calibrated, the log odds are the score."""
         starts = np.cumsum(np.concatenate([[0], *(forest.sizes for forest in forests)]))
         return cls(
             binning,
@@ -55,13 +53,11 @@ class ClassicForests:
             np.cumsum([0, *(len(forest.sizes) for forest in forests)], dtype=np.int64),
             np.concatenate([forest.votes for forest in forests]),
             np.concatenate([forest.log_alphas for forest in forests], dtype=np.float32),
-            np.ones(len(forests), np.float32),
-            np.zeros(len(forests), np.float32),
         )
 
     @property
     def n_bins(self) -> int:
-        return len(self.slopes)
+        return len(self.first_trees) - 1
 
     def scores(self, inputs: Array) -> Array:
         """Shape (bins, N): the sum over a bin's trees of ln(alpha) * h, where h is 1 or -1."""
@@ -71,9 +67,28 @@ class ClassicForests:
             _vote(self.binning.levels(inputs[start : start + BLOCK]), *trees, scores, start)
         return scores
 
+
+@dataclass(frozen=True)
+class ClassicForests:
+    """The forests, with the densities that turn their scores into probabilities."""
+
+    forests: BinForests
+    densities: ScoreDensities
+
+    def __post_init__(self) -> None:
+        require(len(self.densities) == self.n_bins, "the forests do not match their densities")
+
+    @property
+    def binning(self) -> Binning:
+        return self.forests.binning
+
+    @property
+    def n_bins(self) -> int:
+        return self.forests.n_bins
+
     def probabilities(self, inputs: Array) -> Array:
         """Inputs (N, inputs) to P_S (N, bins), float32. A galaxy's do not sum to 1."""
-        return _signal_probabilities(self.scores(inputs), self.slopes, self.intercepts)
+        return self.densities.signal_probabilities(self.forests.scores(inputs))
 
 
 @kernel
@@ -103,13 +118,3 @@ def _vote(
             log_alpha = log_alphas[t]
             for i in range(n_rows):
                 score[i] += log_alpha if is_signal[i] else -log_alpha
-
-
-@kernel
-def _signal_probabilities(scores: Array, slopes: Array, intercepts: Array) -> Array:
-    P = np.empty((scores.shape[1], len(scores)), np.float32)
-    one, lowest = np.float32(1), np.float32(-LARGEST_LOG_ODDS)
-    for i in range(len(P)):
-        for b in range(len(scores)):
-            P[i, b] = one / (one + np.exp(-max(slopes[b] * scores[b, i] + intercepts[b], lowest)))
-    return P

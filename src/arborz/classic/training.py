@@ -4,45 +4,39 @@ from dataclasses import asdict, replace
 
 import numpy as np
 
-from arborz.arrays import Array
 from arborz.classic.adaboost import VotingTrees, boost
-from arborz.classic.calibration import calibrate
-from arborz.classic.forest import ClassicForests
+from arborz.classic.calibration import ScoreDensities
+from arborz.classic.cuts import staggered_binning
+from arborz.classic.forest import BinForests, ClassicForests
 from arborz.classic.samples import Samples
 from arborz.classic_options import ClassicOptions
 from arborz.fitting import Fit, Task
-from arborz.inputs import with_colours
 from arborz.photometry import Photometry
 from arborz.redshift_bins import RedshiftBins
 from arborz.threads import thread_map
 from arborz.trees.binning import Binning
 
-N_LEVELS = 32
-HOLDOUT_SHARE, HOLDOUT_ROWS = 0.15, 20_000
+HOLDOUT_SHARE, HOLDOUT_ROWS = 0.1, 20_000
 LEAST_BIN_ROWS = 8
+MEDIAN_TO_SIGMA = 1.4826  # for a Gaussian
 PILOT_BINS, PILOT_TREES, PILOT_ROWS = 16, 20, 6000
 
 
 def fit(task: Task, options: ClassicOptions, photometry: Photometry) -> Fit:
-    binning = Binning.at_quantiles(_directions(photometry, options), task.inputs, N_LEVELS)
+    binning = staggered_binning(task.inputs, photometry, options.use_colours)
     options = replace(
         options,
         n_bins=min(options.n_bins, max(len(task.z) // LEAST_BIN_ROWS, 2)),
-        sigma=options.sigma or _resolution(task, options, binning),
+        sigma=options.sigma or _resolution(task, photometry),
     )
     forests, bins, holdout = _train(task, options, binning)
+    bins = replace(bins, blur=options.blur_sigmas * options.sigma)
     settings = {name: float(value) for name, value in asdict(options).items()}
     return Fit(forests, bins, forests, holdout, settings)
 
 
-def _directions(photometry: Photometry, options: ClassicOptions) -> Array:
-    """The features as mixes of the inputs, which hold the reference magnitude and colours."""
-    identity = np.eye(len(photometry.columns))
-    return identity if options.use_colours else np.linalg.inv(with_colours(identity, photometry).T)
-
-
-def _resolution(task: Task, options: ClassicOptions, binning: Binning) -> float:
-    """The scatter, on their holdout, of small forests trained with no gap."""
+def _resolution(task: Task, photometry: Photometry) -> float:
+    """The scatter in dz / (1 + z), on their holdout, of small forests that cut on colours."""
     some = slice(PILOT_ROWS)
     task = replace(
         task,
@@ -53,13 +47,13 @@ def _resolution(task: Task, options: ClassicOptions, binning: Binning) -> float:
     )
     n_bins = min(PILOT_BINS, len(task.z) // LEAST_BIN_ROWS)
     pilot = ClassicOptions(n_bins=n_bins, n_trees=PILOT_TREES, gap_sigmas=0)
+    binning = staggered_binning(task.inputs, photometry, use_colours=True)
     forests, bins, held = _train(task, pilot, binning)
     P = forests.probabilities(task.inputs[held])
-    residuals = P @ (bins.edges[1:] + bins.edges[:-1]) / (2 * P.sum(axis=1)) - task.z[held]
-    low, high = np.quantile(
-        residuals, [0.16, 0.84], weights=task.weights[held], method="inverted_cdf"
-    )
-    return float(high - low) / 2
+    z, z_phot = task.z[held], P @ (bins.edges[1:] + bins.edges[:-1]) / (2 * P.sum(axis=1))
+    misses = abs(z_phot - z) / (1 + abs(z))
+    median = np.quantile(misses, 0.5, weights=task.weights[held], method="inverted_cdf")
+    return MEDIAN_TO_SIGMA * float(median)
 
 
 def _train(
@@ -77,16 +71,18 @@ def _train(
     def boost_bin(b: int) -> VotingTrees:
         rng = np.random.default_rng([task.seed, b])
         rows, is_signal = samples.draw(b, options.background_ratio, rng)
-        forest = boost(levels[:, rows], binning.n_levels, is_signal, weights[rows], options)
+        forest = boost(
+            levels.take(rows, axis=1), binning.n_levels, is_signal, weights[rows], options
+        )
         done.append(b)
         task.progress(len(done) / (len(bins) + 1))
         return forest
 
-    forests = ClassicForests.join(binning, thread_map(boost_bin, range(len(bins)), task.n_threads))
+    forests = BinForests.join(binning, thread_map(boost_bin, range(len(bins)), task.n_threads))
 
     holdout, classes = Samples(task.z[held], bins, gap), np.zeros((2, len(bins), n_held))
     for b in range(len(bins)):
         for of_class, rows in zip(classes, (holdout.signal(b), holdout.background(b)), strict=True):
             of_class[b, rows] = task.weights[rows]
-    slopes, intercepts = calibrate(forests.scores(task.inputs[held]), *classes, bins.shares)
-    return replace(forests, slopes=slopes, intercepts=intercepts), bins, held
+    densities = ScoreDensities.fit(forests.scores(task.inputs[held]), classes, bins.shares)
+    return ClassicForests(forests, densities), bins, held
