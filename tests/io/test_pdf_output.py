@@ -1,6 +1,8 @@
 import copy
+import os
 import pickle
 import shutil
+import threading
 from pathlib import Path
 
 import numpy as np
@@ -10,6 +12,7 @@ import tables_io
 from scipy.stats import norm
 
 from arborz.grid import Grid
+from rail.arborz_io import page_cache
 from rail.arborz_io.pdf_forms import PdfForm
 from rail.arborz_io.pdf_handle import LazyPdfHandle
 from rail.arborz_io.pdf_writer import allocate_file, write_rows
@@ -88,3 +91,12 @@ def test_a_handle_keeps_its_own_result_when_the_file_is_replaced():
 def test_a_handle_can_be_copied_and_pickled():
     assert copy.copy(held(write("interp"))).data.npdf == 7
     assert len(pickle.loads(pickle.dumps(held(write("points", "points.hdf5")))).data["id"]) == 7
+
+
+@pytest.mark.skipif(not hasattr(os, "posix_fadvise"), reason="needs posix_fadvise")
+def test_a_large_file_is_handed_back_to_the_page_cache(monkeypatch):
+    advised = threading.Event()
+    monkeypatch.setattr(page_cache, "LARGE_BYTES", 0)
+    monkeypatch.setattr(os, "posix_fadvise", lambda *arguments: advised.set())
+    with page_cache.written_through(Path(write("interp"))):
+        assert advised.wait(30)

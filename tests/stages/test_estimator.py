@@ -1,4 +1,7 @@
 import pickle
+import signal
+import subprocess
+import sys
 from pathlib import Path
 
 import h5py
@@ -181,3 +184,19 @@ def test_a_failed_run_leaves_the_earlier_output_whole(small_model, galaxies, spe
     with pytest.raises(ArborZError, match="flux"):
         stage.estimate({name: 10 ** (0.4 * (31.4 - mag)) for name, mag in magnitudes.items()})
     assert {path.name: path.read_bytes() for path in Path().iterdir()} == {"output.hdf5": before}
+
+
+def test_a_killed_run_leaves_nothing_that_looks_finished(small_model_path, galaxies_path):
+    Path("output.hdf5").write_text("an earlier output")
+    script = """
+import signal, sys
+from rail.estimation.algos.arborz import ArborZEstimator
+stage = ArborZEstimator.make_stage(model=sys.argv[1], chunk_size=100)
+stage.progress = lambda fraction: fraction > 0.5 and signal.raise_signal(signal.SIGKILL)
+stage.estimate(sys.argv[2])
+"""
+    result = subprocess.run([sys.executable, "-c", script, small_model_path, galaxies_path])
+    assert result.returncode == -signal.SIGKILL
+    assert Path("output.hdf5").read_text() == "an earlier output"
+    assert {path.name for path in Path().iterdir()} == {"output.hdf5", "inprogress_output.hdf5"}
+    assert not qp.is_qp_file("inprogress_output.hdf5")

@@ -66,25 +66,30 @@ def test_a_stage_trains_twice_and_leaves_the_arrays_alone(few_labelled, galaxies
     assert first.data != second.data == model_file.read_payload("model.pkl")
 
 
-def test_fluxes_train_the_model_that_magnitudes_do(few_labelled, galaxies, estimate):
-    def as_fluxes(table):
-        flux = 10 ** (0.4 * (27 - magnitudes(table)))
+def test_fluxes_and_magnitudes_are_interchangeable(few_labelled, galaxies, estimate):
+    def as_fluxes(table, zero_point=27):
+        flux = 10 ** (0.4 * (zero_point - magnitudes(table)))
         return table | dict(zip(BANDS, np.where(flux < 1e-20, -1.0, flux).T, strict=True))
 
-    from_fluxes = train(as_fluxes(few_labelled), flux_zero_point=27)
-    expected = pdfs(train(few_labelled), galaxies)
-    for table, options in [(as_fluxes(galaxies), {}), (galaxies, {"fluxes": False})]:
-        found = estimate(table, model=from_fluxes, **options).objdata["yvals"]
-        assert np.isclose(found, expected, rtol=1e-3).all(axis=1).mean() > 0.98
-
-
-def test_weights_move_the_redshifts(few_labelled, galaxies):
-    table = few_labelled | {"w": np.where(few_labelled["redshift"] > 1, 10.0, 1.0)}
-    plain, weighted = (
-        train(table, weight_col=column).estimate(magnitudes(galaxies)).summaries["zmean"].mean()
-        for column in (None, "w")
+    model = train(as_fluxes(few_labelled), flux_zero_point=27)
+    assert model.photometry.medians == pytest.approx(train(few_labelled).photometry.medians)
+    from_fluxes = estimate(as_fluxes(galaxies), model=model).ancil["zmean"]
+    from_magnitudes = estimate(galaxies, model=model, fluxes=False).ancil["zmean"]
+    assert np.isclose(from_fluxes, from_magnitudes, atol=1e-3).mean() > 0.98
+    in_njy = as_fluxes(galaxies, 31.4)
+    assert estimate(in_njy, fluxes=True).ancil["zmean"] == pytest.approx(
+        estimate(galaxies).ancil["zmean"], abs=0.05
     )
-    assert weighted > plain + 0.05
+
+
+def test_weights_reach_the_training_nz(few_labelled):
+    z = few_labelled["redshift"]
+    weights = np.where(z > 1, 10.0, 1.0)
+    model = train(few_labelled | {"w": weights}, weight_col="w", n_bins=12)
+    blank = model.estimate(np.full((1, 6), -99.0))  # such a galaxy gets the training N(z)
+    median = np.quantile(z, 0.5, weights=weights, method="inverted_cdf")
+    assert blank.summaries["zmedian"][0] == pytest.approx(median, abs=0.05)
+    assert median > np.median(z) + 0.2
 
 
 def test_the_target_sample_may_be_a_table_or_a_path(few_labelled, galaxies, galaxies_path):

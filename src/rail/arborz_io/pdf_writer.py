@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +12,7 @@ import numpy as np
 from qp.utils.dictionary import make_len_equal
 
 from arborz.errors import ArborZError
+from rail.arborz_io.page_cache import written_through
 from rail.arborz_io.pdf_forms import PdfForm, Tables
 
 Destination = Mapping[str, Mapping[str, Any]]  # like Tables, with arrays or HDF5 datasets
@@ -45,7 +46,7 @@ def allocate_file(
     Path(path).parent.mkdir(parents=True, exist_ok=True)
     file = h5py.File(path, "w", **({} if comm is None else {"driver": "mpio", "comm": comm}))
     try:
-        with file:
+        with file, written_through(Path(path)) if comm is None else nullcontext():
             yield {
                 group: {
                     name: file.create_dataset(

@@ -1,0 +1,74 @@
+"""Time every part of ArborZ, beside FlexZBoost and GPz, and print markdown tables.
+
+    python benchmarks/speed.py --catalogues FOLDER     every section
+    python benchmarks/speed.py estimation doors        some sections
+    python benchmarks/speed.py --small                 tiny sizes, to check that it all runs
+
+Run it on an idle machine. The scratch folder needs 16 GB; set TMPDIR to move it.
+"""
+
+import argparse
+import tempfile
+import time
+from pathlib import Path
+
+from timings import doors, estimation, features, training
+from timings.workbench import FULL, SMALL, Workbench
+
+SECTIONS = {
+    "training": training.against_peers,
+    "scaling": training.scaling,
+    "estimation": estimation.against_peers,
+    "single": estimation.single_galaxy,
+    "cases": estimation.other_cases,
+    "classic": training.classic,
+    "compact": estimation.compact_output,
+    "formats": doors.formats,
+    "doors": doors.doors,
+    "memory": doors.memory,
+    "comparison": features.comparison,
+    "mocks": features.mocks,
+    "startup": features.startup,
+}
+
+
+def main():
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    parser.add_argument("sections", nargs="*", help=f"default: all of {', '.join(SECTIONS)}")
+    parser.add_argument("--catalogues", type=Path, help="a folder with buzzard and sdss_boss")
+    parser.add_argument("--small", action="store_true", help="tiny sizes: the figures mean little")
+    args = parser.parse_args()
+    if unknown := set(args.sections) - set(SECTIONS):
+        parser.error(f"no section {', '.join(unknown)}; there are {', '.join(SECTIONS)}")
+
+    with tempfile.TemporaryDirectory(prefix="arborz-speed-") as scratch:
+        bench = Workbench(Path(scratch), args.catalogues, SMALL if args.small else FULL)
+        for name in args.sections or SECTIONS:
+            started = time.perf_counter()
+            title, *_ = SECTIONS[name].__doc__.splitlines()
+            print(f"## {name}\n\n{title}\n", flush=True)
+            print_table(list(SECTIONS[name](bench)))
+            print(f"\n({time.perf_counter() - started:.0f} s)\n", flush=True)
+
+
+def print_table(rows):
+    """Print dicts as a markdown table, with a column for each key."""
+    columns = list(dict.fromkeys(key for row in rows for key in row))
+    for cells in (
+        columns,
+        ["---"] * len(columns),
+        *([r.get(c, "") for c in columns] for r in rows),
+    ):
+        print("| " + " | ".join(map(cell_text, cells)) + " |")
+
+
+def cell_text(value):
+    if isinstance(value, str):
+        return value
+    return f"{value:,.0f}" if abs(value) >= 100 else f"{value:.3g}"
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,97 @@
+"""Every file format and every interface, on a small and a large catalogue."""
+
+import shutil
+import sys
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.dataset
+import yaml
+
+from arborz import model_file
+from arborz.model import Model
+from timings.workbench import FORMATS, METHODS, timed
+
+DASK_EXAMPLE = Path(__file__).resolve().parents[2] / "examples/dask/estimate_parts.py"
+
+
+def formats(bench):
+    """Each format through the stage, in galaxies a second."""
+    tables = {n_rows: bench.galaxies(n_rows) for n_rows in (bench.sizes.small, bench.sizes.large)}
+    for suffix in FORMATS:
+        row = {"format": suffix}
+        for n_rows, table in tables.items():
+            with bench.file(table, suffix) as path:
+                row[f"{n_rows:,} rows"] = n_rows / bench.estimate(path)
+        yield row
+
+
+def memory(bench):
+    """Peak memory of an estimator's process, in MB, writing full PDFs."""
+    model = bench.model()
+    tables = {n_rows: bench.galaxies(n_rows) for n_rows in bench.sizes.memory}
+    for suffix in FORMATS:
+        row = {"format": suffix}
+        for n_rows, table in tables.items():
+            with bench.file(table, suffix) as path:
+                _, row[f"{n_rows:,} rows"] = bench.stage_process(
+                    "ArborZEstimator", model=model, input=path, output=bench.output
+                )
+        yield row
+
+
+def doors(bench):
+    """Seconds through each interface. The command, ceci and dask include their start-up."""
+    for door in (library, stage, command, ceci, dask):
+        for method in METHODS:
+            row = {"interface": door.__name__, "method": method}
+            for n_rows in (bench.sizes.small, bench.sizes.large):
+                row[f"{n_rows:,} rows"] = door(bench, bench.model(method), bench.galaxies(n_rows))
+            yield row
+
+
+def library(bench, model, table):
+    X = np.column_stack([table[band] for band in bench.dc2.options["bands"]])
+    return timed(lambda: model_file.load(model, Model).estimate(X))
+
+
+def stage(bench, model, table):
+    with bench.file(table) as path:
+        return bench.estimate(path, model)
+
+
+def command(bench, model, table, **environment):
+    with bench.file(table) as path:
+        arguments = ("estimate", model, path, "-o", bench.output)
+        return bench.process("arborz", *arguments, **environment)[0]
+
+
+def ceci(bench, model, table):
+    with bench.file(table) as path:
+        pipeline = {
+            "modules": "rail.estimation.algos.arborz",
+            "stages": [{"name": "ArborZEstimator", "threads_per_process": 2}],
+            "inputs": {"model": model, "input": str(path)},
+            "site": {"name": "local", "max_threads": 2},
+            "launcher": {"name": "mini", "interval": 0.1},
+            "config": "config.yml",
+            "output_dir": ".",
+            "log_dir": ".",
+            "resume": False,
+        }
+        (bench.folder / "pipeline.yml").write_text(yaml.dump(pipeline))
+        (bench.folder / "config.yml").write_text("ArborZEstimator: {}")
+        return bench.process("ceci", "pipeline.yml")[0]
+
+
+def dask(bench, model, table):
+    parts, pdfs = bench.folder / "parts", bench.folder / "pdfs"
+    rows = len(table["redshift"]) // 4
+    pyarrow.dataset.write_dataset(
+        pa.table(table), parts, format="parquet", max_rows_per_file=rows, max_rows_per_group=rows
+    )
+    seconds, _ = bench.process(sys.executable, DASK_EXAMPLE, model, parts, pdfs, "--workers=2")
+    shutil.rmtree(parts)
+    shutil.rmtree(pdfs)
+    return seconds
