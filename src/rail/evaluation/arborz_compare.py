@@ -36,19 +36,29 @@ class ArborZComparison(RailStage):
         ("nz", QPHandle),
         ("report", ArborZReportHandle),
     ]
-    config_options = RailStage.config_options | dict(
-        hdf5_groupname=SHARED_PARAMS,
-        redshift_col=SHARED_PARAMS,
-        names=Param(list, [], msg="A name for each set of PDFs, in order. Unset: the file names."),
-        id_col=optional(str, "The truth's column of IDs. Unset: object_id, objectId or id."),
-        check_ids=Param(bool, True, msg="Refuse PDFs whose IDs are not the truth's, row by row."),
-        zmin=optional(float, "Lowest redshift at which PDFs are read. Unset: the files' lowest."),
-        zmax=optional(float, "Highest redshift at which PDFs are read. Unset: the files' highest."),
-        nzbins=optional(int, "Points at which PDFs are read. Unset: the files' finest spacing."),
-        chi2_edges=Param(list, [], msg="Bin edges. Unset: 30 bins over the middle 99% of truth."),
-        quality_keep=Param(float, 0.88, msg="Share of galaxies that the P_peak cut keeps."),
-        seed=Param(int, 0, msg="Seed of the bootstrap."),
-    )
+    config_options = RailStage.config_options | {
+        "hdf5_groupname": SHARED_PARAMS,
+        "redshift_col": SHARED_PARAMS,
+        "names": Param(
+            list, [], msg="A name for each set of PDFs, in order. Unset: the file names."
+        ),
+        "id_col": optional(str, "The truth's column of IDs. Unset: object_id, objectId or id."),
+        "check_ids": Param(
+            bool, True, msg="Refuse PDFs whose IDs are not the truth's, row by row."
+        ),
+        "zmin": optional(
+            float, "Lowest redshift at which PDFs are read. Unset: the files' lowest."
+        ),
+        "zmax": optional(
+            float, "Highest redshift at which PDFs are read. Unset: the files' highest."
+        ),
+        "nzbins": optional(int, "Points at which PDFs are read. Unset: the files' finest spacing."),
+        "chi2_edges": Param(
+            list, [], msg="Bin edges. Unset: 30 bins over the middle 99% of truth."
+        ),
+        "quality_keep": Param(float, 0.88, msg="Share of galaxies that the P_peak cut keeps."),
+        "seed": Param(int, 0, msg="Seed of the bootstrap."),
+    }
 
     # Called with the fraction of the work that is done.
     progress: Callable[[float], None] | None = None

@@ -22,15 +22,15 @@ class NNCommitteeInformer(BaseInformer):
 
     name = "NNCommitteeInformer"
     interactive_function = "nn_committee_informer"
-    config_options = BaseInformer.config_options | dict(
-        preset=Param(str, "annz", msg="annz, d1 (larger networks) or cc2 (d1 on colours)."),
-        hidden_layers=options.optional(list, "Nodes in each hidden layer. Unset: the preset's."),
-        n_networks=Param(int, 5, msg="Networks in the committee."),
-        use_errors=Param(bool, True, msg="Carry err_bands, if there are any, into the errors."),
-        calibrate_errors=Param(
+    config_options = BaseInformer.config_options | {
+        "preset": Param(str, "annz", msg="annz, d1 (larger networks) or cc2 (d1 on colours)."),
+        "hidden_layers": options.optional(list, "Nodes in each hidden layer. Unset: the preset's."),
+        "n_networks": Param(int, 5, msg="Networks in the committee."),
+        "use_errors": Param(bool, True, msg="Carry err_bands, if there are any, into the errors."),
+        "calibrate_errors": Param(
             bool, True, msg="Fit the noise term's scale, and a floor, to held-out galaxies."
         ),
-    )
+    }
 
     def _photometry(self) -> Photometry:
         given = options.fill_unset(self.config.to_dict(), options.rail_defaults(self.config.bands))
