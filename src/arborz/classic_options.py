@@ -1,6 +1,7 @@
 """The settings of `method="classic"`. The defaults are those of Gerdes et al. (2010)."""
 
 from dataclasses import dataclass, field
+from numbers import Integral, Real
 from typing import Any
 
 from arborz.errors import require
@@ -38,4 +39,8 @@ class ClassicOptions:
             ("blur_sigmas", 0, 10),
         ):
             value = getattr(self, name)
-            require(low <= value <= high, f"{name} must be from {low} to {high}, not {value}")
+            is_count = isinstance(getattr(ClassicOptions, name), int)
+            require(
+                isinstance(value, Integral if is_count else Real) and low <= float(value) <= high,
+                f"{name} must be a {'whole ' * is_count}number from {low} to {high}, not {value!r}",
+            )

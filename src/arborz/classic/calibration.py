@@ -34,7 +34,9 @@ class ScoreDensities:
         check_array("widths", self.widths, np.float64, 2, len(self))
         fractions = self.signal_fractions
         require(
-            (self.widths > 0).all() and ((fractions > 0) & (fractions < 1)).all(),
+            (self.widths > 0).all()
+            and (self.means[0] >= self.means[1]).all()
+            and ((fractions > 0) & (fractions < 1)).all(),
             "the score densities are malformed",
         )
 
@@ -48,6 +50,7 @@ class ScoreDensities:
         standard = scores / units[:, None]
         weights = weights * telling[:, None]
         means = _shrunk_means(standard, weights)
+        means[0] = means.max(axis=0)  # only chance puts the signal below the background
         variances = _shrunk_means(np.square(standard - means[..., None]), weights)
         widths = np.maximum(np.sqrt(variances), LEAST_WIDTH)
         means[:, ~telling], widths[:, ~telling] = scores[~telling, 0], 1
@@ -58,8 +61,19 @@ class ScoreDensities:
 
     def signal_probabilities(self, scores: Array) -> Array:
         """Scores (bins, N) to P_S (N, bins), float32."""
-        offsets = logit(self.signal_fractions) + np.log(self.widths[1] / self.widths[0])
-        return _signal_probabilities(scores, self.means, 1 / self.widths, offsets)
+        (signal_mean, background_mean), (signal, background) = self.means, self.widths**2
+        # The log of the ratio is a parabola. It is held level beyond its turning point, so that a
+        # higher score never lowers P_S.
+        turn = np.divide(
+            background_mean * signal - signal_mean * background,
+            signal - background,
+            out=np.full(len(self), np.inf),
+            where=signal != background,
+        )
+        rises = signal > background
+        limits = np.array([np.where(rises, turn, -np.inf), np.where(rises, np.inf, turn)])
+        offsets = logit(self.signal_fractions) + np.log(background / signal) / 2
+        return _signal_probabilities(scores, limits, self.means, 1 / self.widths, offsets)
 
 
 def _shrunk_means(values: Array, weights: Array) -> Array:
@@ -70,13 +84,15 @@ def _shrunk_means(values: Array, weights: Array) -> Array:
 
 
 @kernel
-def _signal_probabilities(scores: Array, means: Array, sharpness: Array, offsets: Array) -> Array:
+def _signal_probabilities(
+    scores: Array, limits: Array, means: Array, sharpness: Array, offsets: Array
+) -> Array:
     P = np.empty((scores.shape[1], len(scores)), np.float32)
     for i in range(len(P)):
         for b in range(len(scores)):
-            # Each density is flat on its outer side, so that a higher score never lowers P_S.
-            below_signal = min(scores[b, i] - means[0, b], 0) * sharpness[0, b]
-            above_background = max(scores[b, i] - means[1, b], 0) * sharpness[1, b]
-            log_odds = offsets[b] + (above_background**2 - below_signal**2) / 2
+            score = min(max(scores[b, i], limits[0, b]), limits[1, b])
+            from_signal = (score - means[0, b]) * sharpness[0, b]
+            from_background = (score - means[1, b]) * sharpness[1, b]
+            log_odds = offsets[b] + (from_background**2 - from_signal**2) / 2
             P[i, b] = 1 / (1 + np.exp(-max(log_odds, LOWEST_LOG_ODDS)))
     return P

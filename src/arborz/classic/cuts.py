@@ -28,6 +28,6 @@ def staggered_binning(inputs: Array, photometry: Photometry, use_colours: bool) 
 
 
 def groups_to_try(n_groups: int, n_trees: int) -> Array:
-    """Shape (trees, 1, tries): for each tree, a run of groups just long enough to hold every feature."""
+    """Shape (trees, 1, tries): for each tree, the shortest run of groups with every feature."""
     n_tries = -(-n_groups // GROUP)
     return np.arange(n_trees * n_tries).reshape(n_trees, 1, n_tries) % n_groups

@@ -21,17 +21,18 @@ class Samples:
     def background(self, b: int) -> Array:
         """The rows further than the gap from bin `b`.
 
-        Where there are none, the forest would have nothing to learn from: then the furthest rows
-        outside the bin serve, as many as it has signal.
+        If they are fewer than the signal, the forest would have little to learn from and the bin
+        would be a hole in every PDF. Then the next furthest rows make up the number.
         """
         low, high = self._edges[b : b + 2]
         below = np.searchsorted(self._z, low - self._gap, "left")
         above = np.searchsorted(self._z, high + self._gap, "right")
-        if below > 0 or above < len(self._z):
+        n_signal = len(self.signal(b))
+        if below + len(self._z) - above >= n_signal:
             return np.concatenate([self._order[:below], self._order[above:]])
         outside = np.r_[: self._starts[b], self._starts[b + 1] : len(self._z)]
         by_distance = np.argsort(-abs(self._z[outside] - (low + high) / 2), kind="stable")
-        return self._order[outside[by_distance[: len(self.signal(b))]]]
+        return self._order.take(outside[by_distance[:n_signal]])
 
     def draw(self, b: int, ratio: float, rng: np.random.Generator) -> tuple[Array, Array]:
         """The rows that train bin `b`'s forest, and which of them are signal.

@@ -1,5 +1,6 @@
 """Training the classic method: measure the resolution, boost each bin's forest, and calibrate."""
 
+import logging
 from dataclasses import asdict, replace
 
 import numpy as np
@@ -24,11 +25,12 @@ PILOT_BINS, PILOT_TREES, PILOT_ROWS = 16, 20, 6000
 
 def fit(task: Task, options: ClassicOptions, photometry: Photometry) -> Fit:
     binning = staggered_binning(task.inputs, photometry, options.use_colours)
-    options = replace(
-        options,
-        n_bins=min(options.n_bins, max(len(task.z) // LEAST_BIN_ROWS, 2)),
-        sigma=options.sigma or _resolution(task, photometry),
-    )
+    n_bins = min(options.n_bins, len(task.z) // LEAST_BIN_ROWS)
+    if n_bins < options.n_bins:
+        logging.getLogger("arborz").warning(
+            f"{len(task.z):,} training galaxies fill {n_bins} redshift bins, not {options.n_bins}"
+        )
+    options = replace(options, n_bins=n_bins, sigma=options.sigma or _resolution(task, photometry))
     forests, bins, holdout = _train(task, options, binning)
     bins = replace(bins, blur=options.blur_sigmas * options.sigma)
     settings = {name: float(value) for name, value in asdict(options).items()}
@@ -43,6 +45,7 @@ def _resolution(task: Task, photometry: Photometry) -> float:
         inputs=task.inputs[some],
         z=task.z[some],
         weights=task.weights[some],
+        n_threads=1,
         progress=lambda fraction: None,
     )
     n_bins = min(PILOT_BINS, len(task.z) // LEAST_BIN_ROWS)

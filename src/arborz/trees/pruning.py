@@ -1,7 +1,7 @@
 """Cost-complexity pruning of a tree that tells two classes apart.
 
 Pruning needs the inner nodes as well as the leaves. The root is node 0, and split s makes node
-2s + 1 of the galaxies that stay and node 2s + 2 of those that move, so children follow their parent.
+2s + 1 of the galaxies that stay and node 2s + 2 of those that move, so parents come first.
 """
 
 import numpy as np
