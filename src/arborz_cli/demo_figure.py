@@ -66,7 +66,7 @@ def _draw_examples(axes: Axes, points: Array, pdf: Array, ancil: Mapping[str, Ar
     distances = [np.abs(ancil["zmode"] - z) + two_peaks for z in EXAMPLE_REDSHIFTS]
     distances.append(np.abs(ancil["zmode"] - 2.4) + ~two_peaks)
     for distance, colour in zip(distances, (BLUE, GREEN, ORANGE, PURPLE), strict=True):
-        nearest = np.argsort(distance, kind="stable")[:21]
+        nearest = np.flatnonzero(distance <= distance.min() + 0.05)
         row = nearest[np.argsort(errors[nearest])[len(nearest) // 2]]
         axes.fill_between(points, pdf[row], color=colour, alpha=0.2, linewidth=0)
         axes.plot(points, pdf[row], color=colour, linewidth=1.3)

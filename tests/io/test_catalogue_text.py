@@ -66,7 +66,12 @@ def test_a_galaxy_with_only_a_name_is_a_row():
     assert chunk.ids.tolist() == [b"first", b"second", b"#3", b"d"]
 
 
+def test_an_unnamed_index():
+    assert read('"","id","g"\n"1","a",2\n', ["index", "g"]).values.tolist() == [[1, 2]]
+
+
 def test_ids_keep_their_spaces():
+    assert read('g, r, z, id\n1, 2, 3, "a, b"\n').ids.tolist() == [b"a, b"]
     assert read("id\tg\tr\tz\nNGC 12\t1\t2\t3\n").ids.tolist() == [b"NGC 12"]
     assert read('id g r z\n"NGC  12"  1 2 3\n').ids.tolist() == [b"NGC  12"]
 
@@ -95,6 +100,7 @@ def test_rows_across_blocks(note, monkeypatch):
         ("id,g,r,z\n", "no rows"),
         ("1,2,3,4\n", "one name for each"),
         ("g r z\n1 2 3 4\n", "one name for each"),
+        (PLAIN + "Total,123.5,67.5,2.25\n", "row of totals"),
         (PLAIN + "4,24.1\n", "Expected 4 columns, got 2: 4,24.1"),
         (PLAIN.replace("22.5", "<22.5"), "column 'r' .* row 2 holds '<22.5'"),
         (PLAIN.replace(",", ";").replace("22.5", "1,234"), "row 2 holds '1,234'"),

@@ -87,7 +87,9 @@ def named_columns(table: Any) -> list[tuple[str, Column]]:
 def _is_table(entry: Any) -> bool:
     if isinstance(entry, np.ndarray):
         return entry.dtype.names is not None
-    return isinstance(entry, Mapping | pa.Table | pa.RecordBatch) or hasattr(entry, "columns")
+    if isinstance(entry, Mapping | pa.Table | pa.RecordBatch):
+        return True
+    return hasattr(entry, "columns") and hasattr(entry, "items")  # pandas and astropy
 
 
 def _by_position(column: Any) -> Column:

@@ -20,6 +20,7 @@ from .cells import Column
 from .text_header import MAX_LINES_IN_CELL, WHITESPACE, find_header
 
 _BLOCK_CHARACTERS = 2 << 20
+_TOTALS = re.compile(r'"?totals?[",;|\t ]', re.IGNORECASE)  # as a spreadsheet's last row
 
 
 class TextCatalogue(Catalogue):
@@ -96,6 +97,8 @@ class TextCatalogue(Catalogue):
                         text += self._galaxy_lines(line)
                         if line.count('"') % 2:
                             break
+                if _TOTALS.match(text, text.rfind("\n", 0, -1) + 1):
+                    raise ValueError("it has a row of totals, which is no galaxy; delete that row")
                 if text:
                     yield text.encode("utf-8", "surrogateescape")
 
@@ -109,6 +112,9 @@ class TextCatalogue(Catalogue):
         """These columns as text, which keeps long IDs exact."""
         if self._header.separator == WHITESPACE:
             block = _single_spaced(block)
+        elif b'"' in block:  # pyarrow takes a quote as one only at the very start of a cell
+            separator = self._header.separator.encode()
+            block = re.sub(re.escape(separator) + b' +"(?!")', separator + b'"', block)
         keys = [str(position) for position in range(len(self.columns))]
         table = csv.read_csv(
             pa.BufferReader(block),

@@ -76,10 +76,11 @@ def _are_names_for(names: list[str], row: list[str]) -> bool:
     if not names or len(names) > len(row) or any(row[len(names) :]):
         return False
     above_numbers = [name for name, cell in zip(names, row, strict=False) if _is_number(cell)]
+    if not names[0] and _is_number(row[0]):  # pandas and R leave the index unnamed
+        del above_numbers[0]
     words = {
         name
         for name in above_numbers
         if re.search(r"\w", name) and name.lower() not in EMPTY_WORDS and not _is_number(name)
     }
-    # Not all: pandas leaves its index unnamed. Not half: a line of units repeats "mag".
-    return 2 * len(words) > len(above_numbers)
+    return 2 * len(words) > len(above_numbers)  # a line of units repeats "mag"
