@@ -9,6 +9,7 @@ from arborz.arrays import Array
 from arborz.compiled import kernel
 from arborz.errors import require
 from arborz.flags import Flags
+from arborz.grid import Grid
 from arborz.inputs import with_colours
 from arborz.mixture.gaussians import Mixture, Packed, memberships
 from arborz.photometry import Photometry
@@ -16,6 +17,9 @@ from arborz.photometry import Photometry
 # The share of the training set that lies beyond each bound.
 MAGNITUDE_TAIL = 0.002
 COLOUR_TAIL = 0.005
+# The distance beyond each bound at which doubt is 1. Set by training on parts of four catalogues
+# and predicting the rest.
+FAINT_SCALE, BRIGHT_SCALE, COLOUR_SCALE = 2.0, 10.0, 6.0
 
 
 @dataclass(frozen=True)
@@ -37,7 +41,7 @@ class Coverage:
         return cls(float(bright), float(faint), float(np.quantile(surprise, 1 - COLOUR_TAIL)))
 
     def judge(self, reference: Array, surprise: Array) -> tuple[Array, Array]:
-        """Each galaxy's flags, and its doubt: 0 inside the training set, nearing 1 far outside."""
+        """Each galaxy's flags, and its doubt: 0 inside the training set, and growing outside."""
         fainter = np.maximum(reference - self.faintest, 0)
         brighter = np.maximum(self.brightest - reference, 0)
         stranger = np.maximum(surprise - self.most_surprising, 0)
@@ -46,13 +50,19 @@ class Coverage:
             | (brighter > 0) * Flags.BRIGHTER_THAN_TRAINING.value
             | (stranger > 0) * Flags.UNUSUAL_COLOURS.value
         )
-        distance = (
-            fainter / FAINT_SCALE + brighter / BRIGHT_SCALE + np.log1p(stranger) / COLOUR_SCALE
-        )
-        return flags, distance / (1 + distance)
+        doubt = fainter / FAINT_SCALE + brighter / BRIGHT_SCALE + np.log1p(stranger) / COLOUR_SCALE
+        return flags, doubt
 
 
-FAINT_SCALE, BRIGHT_SCALE, COLOUR_SCALE = 1.5, 6.0, 10.0
+def widen(pdf: Array, doubt: Array, grid: Grid) -> None:
+    """Broaden in place the PDFs of galaxies outside the training set, the more the farther out."""
+    rows = np.flatnonzero(doubt)
+    doubt = doubt[rows, None].astype(np.float32)
+    cells = np.diff(grid.cell_edges).astype(np.float32)
+    broad = np.exp(np.log(pdf[rows]) / (1 + doubt))
+    flat_share = doubt**2 / (doubt**2 + 3)
+    broad *= (1 - flat_share) / (broad * cells).sum(axis=1, keepdims=True)
+    pdf[rows] = broad + flat_share / cells.sum()
 
 
 class ColourDensity:

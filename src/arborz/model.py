@@ -8,7 +8,7 @@ import numpy as np
 
 from arborz.arrays import Array, check_array
 from arborz.classic.forest import ClassicForests
-from arborz.coverage import ColourDensity, Coverage
+from arborz.coverage import ColourDensity, Coverage, widen
 from arborz.errors import require
 from arborz.flags import Flags
 from arborz.grid import Grid
@@ -24,7 +24,7 @@ from arborz.threads import thread_count, thread_map
 
 Forest = JointForest | ClassicForests
 
-DRAWS = 8  # of a missing band; their PDFs are averaged
+DRAWS = (1, 8, 16)  # whose PDFs are averaged, with none, one, or more values missing
 BLOCK_ROWS = 1024
 LOST_SHARE = 0.01
 
@@ -104,16 +104,17 @@ class Model:
         values = self.scaling.values(X[rows], self.photometry)
         missing = np.isnan(values)
         empty = missing[:, : len(self.photometry.bands)].all(axis=1)
-        gaps = missing.any(axis=1) & ~empty
+        n_missing = missing.sum(axis=1)
 
-        P, reference, surprise = self._marginalised(values, gaps, empty)
+        P, reference, surprise = self._marginalised(values, n_missing, empty)
         flags, doubt = self.coverage.judge(reference, surprise)
         p_peak = P.max(axis=1)
         pdf = estimates.pdf[rows]
-        lost = self._gridder.fill(P, doubt, pdf)
+        lost = self._gridder.fill(P, pdf)
+        widen(pdf, doubt, self.grid)
         summaries, several_peaks = summarise_with_peaks(pdf, self.grid)
         flags |= (
-            (gaps | empty) * Flags.UNOBSERVED_BAND.value
+            (n_missing > 0) * Flags.UNOBSERVED_BAND.value
             | empty * Flags.NO_USABLE_BAND.value
             | (lost > LOST_SHARE) * Flags.OUTSIDE_GRID.value
             | (several_peaks & ~empty) * Flags.MULTIPLE_PEAKS.value
@@ -121,25 +122,23 @@ class Model:
         for name, column in (summaries | {"p_peak": p_peak, "flags": flags}).items():
             estimates.summaries[name][rows] = column
 
-    def _marginalised(self, values: Array, gaps: Array, empty: Array) -> tuple[Array, ...]:
+    def _marginalised(self, values: Array, n_missing: Array, empty: Array) -> tuple[Array, ...]:
         """Each galaxy's bin probabilities, reference magnitude and surprise."""
-        whole = ~(gaps | empty)
-        if whole.all():
+        if not n_missing.any():
             return self._evaluate(values)
         results = (
             np.tile(self.bins.shares.astype(np.float32), (len(values), 1)),
             np.full(len(values), self.coverage.faintest),
             np.full(len(values), self.coverage.most_surprising),
         )
-        for result, part in zip(results, self._evaluate(values[whole]), strict=True):
-            result[whole] = part
-        rows = np.flatnonzero(gaps)
-        draws = draw_missing(self.mixture, values[rows], DRAWS)
-        for start in range(0, len(rows), BLOCK_ROWS // DRAWS):
-            some = slice(start, start + BLOCK_ROWS // DRAWS)
-            parts = self._evaluate(np.concatenate(draws[some].swapaxes(0, 1)))
-            for result, part in zip(results, parts, strict=True):
-                result[rows[some]] = sum(np.split(part, DRAWS)) / DRAWS
+        for count, n_draws in enumerate(DRAWS):
+            rows = np.flatnonzero((np.minimum(n_missing, len(DRAWS) - 1) == count) & ~empty)
+            draws = draw_missing(self.mixture, values[rows], n_draws)
+            for start in range(0, len(rows), BLOCK_ROWS // n_draws):
+                some = slice(start, start + BLOCK_ROWS // n_draws)
+                parts = self._evaluate(np.concatenate(draws[some].swapaxes(0, 1)))
+                for result, part in zip(results, parts, strict=True):
+                    result[rows[some]] = sum(np.split(part, n_draws)) / n_draws
         return results
 
     def _evaluate(self, values: Array) -> tuple[Array, ...]:

@@ -91,10 +91,10 @@ class Gridder:
         self._weights = aligned_zeros((len(run_of), LANES))
         self._weights[:] = runs[run_of, self._bin_of]
 
-    def fill(self, P: Array, flat_share: Array, pdf: Array) -> Array:
+    def fill(self, P: Array, pdf: Array) -> Array:
         """Fill `pdf` (N, grid points) and return the share of probability lost outside the grid.
 
-        P: (N, bins), float32, of any sum. flat_share: (N,), the share to spread over the grid.
+        P: (N, bins), float32, of any sum.
         """
         n_bins = round_up(len(self.bins))
         by_bin = np.zeros((3, n_bins), np.float32)
@@ -102,9 +102,8 @@ class Gridder:
         if P.shape[1] < n_bins:
             P = np.pad(P, ((0, 0), (0, n_bins - P.shape[1])))
         width = float(self.grid.zmax - self.grid.zmin)
-        flat = np.maximum(flat_share, FLOOR_SHARE).astype(np.float32)
         sparse = self._starts, self._bin_of, self._weights
-        return _fill(np.ascontiguousarray(P, np.float32), by_bin, *sparse, flat, width, pdf)
+        return _fill(np.ascontiguousarray(P, np.float32), by_bin, *sparse, width, pdf)
 
 
 @kernel
@@ -114,7 +113,6 @@ def _fill(
     starts: Array,
     bin_of: Array,
     weights: Array,
-    flat: Array,
     width: float,
     pdf: Array,
 ) -> Array:
@@ -133,7 +131,7 @@ def _fill(
         lost[i] = 1 - total(kept) / total(whole)
 
         # A grid that misses every bin gets a flat PDF.
-        flat_share = flat[i] if total(kept) > 0 else 1
+        flat_share = FLOOR_SHARE if total(kept) > 0 else 1.0
         scale = spread((1 - flat_share) / max(total(kept), 1e-30))
         for run in range(len(starts) - 1):
             sums = spread(0.0)

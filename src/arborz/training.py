@@ -1,5 +1,6 @@
 """From a training set to a model, by either method."""
 
+import logging
 from collections.abc import Callable
 from dataclasses import replace
 from importlib.metadata import version
@@ -8,19 +9,26 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from arborz.arrays import Array
+from arborz.census import Census
 from arborz.coverage import ColourDensity, Coverage
+from arborz.errors import require
 from arborz.fitting import Fit, Task
 from arborz.grid import Grid
 from arborz.inputs import Scaling, with_colours
 from arborz.metrics import score_pdfs
+from arborz.mixture.gaussians import Mixture
 from arborz.mixture.missing import draw_missing, fit_with_gaps
 from arborz.model import Model
+from arborz.photometry import Photometry
 from arborz.record import Record
-from arborz.reweighting import match_target
+from arborz.reweighting import density_ratio
 from arborz.training_set import TrainingSet
 from arborz.version import __version__
 
+log = logging.getLogger("arborz")
+
 IMPORTANCE_ROWS = 500
+MIN_TARGET_ROWS, TARGET_ROWS = 20, 100_000
 
 
 def train(
@@ -41,14 +49,22 @@ def train(
     # BLAS and OpenMP add in an order that depends on their thread count.
     with threadpool_limits(1):
         scaling = Scaling.fit(X, photometry)
-        values = scaling.values(X, photometry)
-        mixture = fit_with_gaps(values, photometry, rng)
-        inputs = with_colours(draw_missing(mixture, values, 1)[:, 0], photometry)
-        coverage = Coverage.fit(inputs, ColourDensity(mixture, photometry).surprise(inputs))
+        mixture, filled = _fill_gaps(scaling.values(X, photometry), z, photometry, rng)
+        inputs, density = with_colours(filled, photometry), ColourDensity(mixture, photometry)
+        coverage = Coverage.fit(inputs, density.surprise(inputs))
         uncovered = None
         if target is not None:
-            weights, uncovered = match_target(
-                inputs, weights, target, photometry, scaling, mixture, seed
+            values = _target_values(target, photometry, scaling, rng)
+            theirs = with_colours(draw_missing(mixture, values, 1)[:, 0], photometry)
+            covered = coverage.judge(theirs[:, 0], density.surprise(theirs))[0] == 0
+            uncovered = float(1 - covered.mean())
+            log.warning(f"the training set cannot cover {uncovered:.1%} of the target sample")
+            require(
+                covered.sum() >= MIN_TARGET_ROWS, "the target sample lies outside the training set"
+            )
+            n_bands = len(photometry.bands)
+            weights = weights * density_ratio(
+                inputs[:, :n_bands], weights, theirs[covered, :n_bands]
             )
         weights = weights * weights.sum() / np.square(weights).sum()
         fit = fit_method(Task(inputs, z, weights, grid, seed, n_threads, progress))
@@ -67,6 +83,35 @@ def train(
     record = _assessed(judge, X[fit.holdout], z[fit.holdout], n_threads)
     progress(1.0)
     return replace(judge, forest=fit.forest, record=record)
+
+
+def _fill_gaps(
+    values: Array, z: Array, photometry: Photometry, rng: np.random.Generator
+) -> tuple[Mixture, Array]:
+    """A mixture over the training values, and those values with each gap drawn from it.
+
+    The draws know the redshift. Otherwise a drawn band would teach that the band says nothing.
+    """
+    with_z = np.column_stack([values, z])
+    mixture = fit_with_gaps(with_z, photometry, rng)
+    filled = draw_missing(mixture, with_z, 1)[:, 0, :-1]
+    return mixture.transformed(np.eye(mixture.n_dims)[:, :-1]), filled
+
+
+def _target_values(
+    target: Array, photometry: Photometry, scaling: Scaling, rng: np.random.Generator
+) -> Array:
+    """The values of a random sample of the target's usable galaxies."""
+    target = target[rng.permutation(len(target))[:TARGET_ROWS]]
+    census = Census(photometry)
+    census.add(target, np.zeros(len(target), int))
+    census.check("the target sample")
+    usable = ~np.isnan(photometry.magnitudes(target)).all(axis=1)
+    require(
+        usable.sum() >= MIN_TARGET_ROWS,
+        f"the target sample has {usable.sum()} usable galaxies, and needs {MIN_TARGET_ROWS}",
+    )
+    return scaling.values(target[usable], photometry)
 
 
 def _assessed(model: Model, X: Array, z: Array, n_threads: int) -> Record:

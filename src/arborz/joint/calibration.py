@@ -22,7 +22,7 @@ def calibrate(
 
     def terms(power: float, blur: float) -> TruthTerms:
         sharpened = P if power == 1 else P * (P / bins.shares.astype(np.float32)) ** (power - 1)
-        Gridder(replace(bins, blur=blur), grid).fill(sharpened, np.zeros(len(z)), pdf)
+        Gridder(replace(bins, blur=blur), grid).fill(sharpened, pdf)
         return truth_terms(pdf, cumulative(pdf, points), points, z)
 
     blurs = [float(np.median(np.diff(bins.edges)) * blur) for blur in BLURS]

@@ -51,7 +51,14 @@ def fit_members(points: Array, weights: Array, rng: np.random.Generator) -> list
 
 
 def refit_member(member: Mixture, points: Array, weights: Array) -> Mixture:
-    return refine(member, points[-2 * FIT_ROWS :], weights[-2 * FIT_ROWS :], REFIT_STEPS)
+    return refine(member, points, weights, REFIT_STEPS)
+
+
+def width_in_bins(mixture: Mixture, bins: RedshiftBins) -> float:
+    """The median width in redshift of a component at fixed inputs, in units of the local bin."""
+    widths = np.linalg.cholesky(mixture.covariances)[:, -1, -1]
+    widths /= np.diff(bins.edges)[bins.index(mixture.means[:, -1])]
+    return float(np.quantile(widths, 0.5, weights=mixture.shares, method="inverted_cdf"))
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ from arborz.arrays import Array
 from arborz.fitting import Fit, Task
 from arborz.joint.boosting import Booster, Problem, Run, average
 from arborz.joint.calibration import calibrate
-from arborz.joint.first_guess import FirstGuess, fit_members, refit_member
+from arborz.joint.first_guess import FirstGuess, fit_members, refit_member, width_in_bins
 from arborz.joint.projections import random_directions
 from arborz.mixture.gaussians import Mixture
 from arborz.redshift_bins import RedshiftBins
@@ -16,10 +16,13 @@ from arborz.threads import thread_map
 from arborz.trees.binning import Binning
 
 N_BINS = 192
+# PDFs that are narrower than a bin get twice the bins, where the memory allows it.
+FINE_BINS, FINE_ROWS = 384, 400_000
 EQUAL_WIDTH_SHARE = 0.25  # equal counts alone leave a huge last bin
 N_LEVELS = 32
 FOLDS = 2
 HOLDOUT_SHARE, HOLDOUT_ROWS = 0.2, 5000
+NEGLIGIBLE_SHARE = 0.07  # of the rows: not worth training again for
 PILOT_SMOOTHING = 40.0
 AIM_ROUNDS, MAX_ROUNDS = 140, 240
 STRIDE = 10  # rounds between looks at the holdout
@@ -30,7 +33,6 @@ class Fold:
     """A holdout, and a first guess that has not seen it."""
 
     holdout: slice
-    members: list[Mixture]
     first_guess: FirstGuess
 
 
@@ -49,17 +51,21 @@ class Trial:
 
 
 def fit(task: Task, n_forests: int) -> Fit:
-    rng = np.random.default_rng(task.seed)
-    problem, points = _problem(task, rng), np.column_stack([task.inputs, task.z])
+    rng, points = np.random.default_rng(task.seed), np.column_stack([task.inputs, task.z])
     n_held = min(int(HOLDOUT_SHARE * len(task.z)), HOLDOUT_ROWS)
+    holdouts = [slice(number * n_held, (number + 1) * n_held) for number in range(FOLDS)]
 
-    def make_fold(number: int) -> Fold:
-        holdout = slice(number * n_held, (number + 1) * n_held)
-        rest = (np.delete(array, holdout, axis=0) for array in (points, task.weights))
-        members = fit_members(*rest, rng=np.random.default_rng([task.seed, number]))
-        return Fold(holdout, members, FirstGuess.pool(members, problem.bins))
+    def fit_without(holdout: slice) -> list[Mixture]:
+        rest, weights = np.delete(points, holdout, axis=0), np.delete(task.weights, holdout)
+        return fit_members(rest, weights, np.random.default_rng([task.seed, holdout.start]))
 
-    folds = thread_map(make_fold, range(FOLDS), task.n_threads)
+    by_fold = thread_map(fit_without, holdouts, task.n_threads)
+    members = [member for fold in by_fold for member in fold]
+    problem = _problem(task, Mixture.pool(members), rng)
+    folds = [
+        Fold(holdout, FirstGuess.pool(fold, problem.bins))
+        for holdout, fold in zip(holdouts, by_fold, strict=True)
+    ]
     # The best smoothing and number of rounds lie on a ridge, rounds ~ smoothing ** 0.6, along which
     # more rounds are slightly better. A quick pilot finds the ridge.
     trial = _trial(problem, folds, PILOT_SMOOTHING, task, (0.1, 0.3))
@@ -69,10 +75,16 @@ def fit(task: Task, n_forests: int) -> Fit:
     held = slice(len(trial.P))
     power, blur = calibrate(trial.P, task.z[held], task.weights[held], problem.bins, task.grid)
 
-    members = [member for fold in folds for member in fold.members]
-    members = thread_map(lambda m: refit_member(m, points, task.weights), members, task.n_threads)
+    if n_held < NEGLIGIBLE_SHARE * len(task.z):
+        runs = trial.runs[:n_forests]
+    else:
+        runs = []
+        members = thread_map(
+            lambda m: refit_member(m, points, task.weights), members, task.n_threads
+        )
     first_guess = FirstGuess.pool(members, problem.bins)
-    runs = _refit(problem, first_guess, trial, rng.integers(2**31, size=n_forests).tolist(), task)
+    seeds = rng.integers(2**31, size=n_forests - len(runs)).tolist()
+    runs += _refit(problem, first_guess, trial, seeds, task)
     settings = {
         "n_forests": n_forests,
         "rounds": trial.rounds,
@@ -89,9 +101,11 @@ def fit(task: Task, n_forests: int) -> Fit:
     )
 
 
-def _problem(task: Task, rng: np.random.Generator) -> Problem:
+def _problem(task: Task, mixture: Mixture, rng: np.random.Generator) -> Problem:
     binning = Binning.at_quantiles(random_directions(task.inputs, rng), task.inputs, N_LEVELS)
     bins = RedshiftBins.fit(task.z, task.weights, N_BINS, EQUAL_WIDTH_SHARE)
+    if len(task.z) <= FINE_ROWS and width_in_bins(mixture, bins) < 1.25:
+        bins = RedshiftBins.fit(task.z, task.weights, FINE_BINS, EQUAL_WIDTH_SHARE)
     levels = binning.grouped_levels(task.inputs)
     return Problem(task.inputs, binning, levels, bins, bins.index(task.z), task.weights)
 

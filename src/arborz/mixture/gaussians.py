@@ -24,7 +24,6 @@ from arborz.lanes import (
     total,
 )
 
-
 STEP = 2 * LANES  # components that the kernels take at a time
 
 

@@ -11,8 +11,8 @@ from arborz.mixture.fitting import fit_mixture, refine
 from arborz.mixture.gaussians import Mixture
 from arborz.photometry import Photometry
 
-COMPONENTS = 32
-ROWS_PER_COMPONENT = 250
+COMPONENTS = 64
+ROWS_PER_COMPONENT = 125
 FIT_ROWS = 8000
 
 
