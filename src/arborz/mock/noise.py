@@ -38,4 +38,5 @@ def flux_variance(survey: Survey, fluxes: Array) -> Array:
     """Return the variance that `Noise` gives to fluxes, (N, bands), in maggies squared."""
     five_sigma = 10 ** (-0.4 * np.array(survey.depths))
     floor = 10 ** (0.4 * ERROR_FLOOR) - 1
-    return GAMMA * five_sigma**2 + (0.04 - GAMMA) * five_sigma * fluxes + (floor * fluxes) ** 2
+    sky, source = GAMMA * five_sigma**2, (0.04 - GAMMA) * five_sigma * fluxes
+    return np.asarray(sky + source + (floor * fluxes) ** 2)

@@ -38,7 +38,8 @@ def template_fluxes(survey: Survey, z: Array) -> Array:
         redshift=np.repeat(z, N_TEMPLATES), coeffs=np.tile(np.eye(N_TEMPLATES), (len(z), 1))
     )
     fluxes = np.asarray(fluxes, dtype=float).reshape(len(z), N_TEMPLATES, -1)
-    return fluxes / template_luminosities()[:, None] * 10 ** (0.4 * np.array(survey.ab_offsets))
+    from_ab = 10 ** (0.4 * np.array(survey.ab_offsets))
+    return np.asarray(fluxes * from_ab / template_luminosities()[:, None])
 
 
 def wavelengths(survey: Survey) -> Array:

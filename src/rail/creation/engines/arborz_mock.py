@@ -16,12 +16,12 @@ class ArborZMockCreator(Creator):
     entrypoint_function = "sample"
     interactive_function = "arborz_mock_creator"
     parallel = False
-    inputs = []  # noqa: RUF012
+    inputs: list[Any] = []  # noqa: RUF012
     outputs = [("output", Hdf5Handle)]  # noqa: RUF012
-    config_options = Creator.config_options | dict(
-        survey=Param(str, required=True, msg="Which mock to make: sdss or des"),
-        seed=Param(int, 0, msg="Another seed, or another n_samples, gives independent galaxies"),
-    )
+    config_options = Creator.config_options | {
+        "survey": Param(str, required=True, msg="Which mock to make: sdss or des"),
+        "seed": Param(int, 0, msg="Another seed, or another n_samples, gives independent galaxies"),
+    }
 
     def open_model(self, tag: str = "model", **kwargs: Any) -> None:
         """Do nothing: a Creator asks for a model file, but this one's ships with the package."""

@@ -1,0 +1,51 @@
+# The paper's DES mock at its full size. From the repository root:
+#     ceci examples/paper/des.yml
+# Then open examples/paper/output_des/report.html.
+modules: >-
+  rail.creation.engines.arborz_mock rail.estimation.algos.arborz
+  rail.estimation.algos.nn_committee rail.evaluation.arborz_compare
+config: examples/paper/des_config.yml
+output_dir: examples/paper/output_des
+log_dir: examples/paper/output_des/logs
+resume: false
+site: {name: local, max_threads: 2}
+launcher: {name: mini, interval: 0.2}
+
+# The comparison's empty slots.
+inputs: {pdfs_4: null, pdfs_5: null, pdfs_6: null, pdfs_7: null, pdfs_8: null}
+
+stages:
+  - {name: mock_train, classname: ArborZMockCreator, aliases: {output: des_train}}
+  - {name: mock_test, classname: ArborZMockCreator, aliases: {output: des_test}}
+
+  - name: inform_joint
+    classname: ArborZInformer
+    threads_per_process: 2
+    aliases: {input: des_train, model: model_joint}
+  - name: estimate_joint
+    classname: ArborZEstimator
+    threads_per_process: 2
+    aliases: {input: des_test, model: model_joint, output: joint}
+
+  - name: inform_classic
+    classname: ArborZInformer
+    threads_per_process: 2
+    aliases: {input: des_train, model: model_classic}
+  - name: estimate_classic
+    classname: ArborZEstimator
+    threads_per_process: 2
+    aliases: {input: des_test, model: model_classic, output: classic}
+
+  - name: inform_committee
+    classname: NNCommitteeInformer
+    threads_per_process: 2
+    aliases: {input: des_train, model: model_committee}
+  - name: estimate_committee
+    classname: NNCommitteeEstimator
+    threads_per_process: 2
+    aliases: {input: des_test, model: model_committee, output: committee}
+
+  - name: compare
+    classname: ArborZComparison
+    threads_per_process: 2
+    aliases: {truth: des_test, pdfs_1: joint, pdfs_2: classic, pdfs_3: committee}

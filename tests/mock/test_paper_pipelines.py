@@ -1,0 +1,35 @@
+import json
+import re
+import shlex
+import shutil
+import sys
+from pathlib import Path
+
+import ceci
+import pytest
+
+PAPER = Path(__file__).parents[2] / "examples" / "paper"
+
+
+@pytest.mark.parametrize(("survey", "n_train"), [("sdss", 510_000), ("des", 500_000)])
+def test_the_pipeline_runs_small(survey, n_train, monkeypatch):
+    shutil.copytree(PAPER, "examples/paper", ignore=shutil.ignore_patterns("output*"))
+    config = Path(f"examples/paper/{survey}_config.yml")
+    sizes = r"(?<=n_samples: )\d+"
+    assert re.findall(sizes, config.read_text()) == [str(n_train), "200000"]
+    config.write_text(re.sub(sizes, "1000", config.read_text()))
+
+    # ceci's own commands in its own order, but in this process: nine imports of RAIL are slow.
+    pipeline = ceci.Pipeline.read(f"examples/paper/{survey}.yml")
+    for stage in pipeline.stages:
+        command = shlex.split(pipeline.generate_stage_command(stage.instance_name))
+        monkeypatch.setattr(sys, "argv", command[command.index("ceci") :])
+        assert ceci.PipelineStage.main() == 0
+
+    output = Path(f"examples/paper/output_{survey}")
+    rows = json.loads((output / "scores.json").read_text())
+    assert len(rows) == 3
+    assert rows[0]["name"] == "ArborZ joint"
+    assert rows[0]["cde"] < -3
+    assert all(row["ids_checked"] and row["nmad"] < 0.2 for row in rows)
+    assert "ArborZ classic" in (output / "report.html").read_text(encoding="utf-8")
