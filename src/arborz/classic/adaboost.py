@@ -84,16 +84,11 @@ def _boost(
 ) -> int:
     """Fill `forest`, one row for each tree, and return the number of trees. Weights sum to 1."""
     (statistics, histogram), (splits, sizes, votes, log_alphas) = scratch, forest
-    leaf_of_row = np.empty(len(rows), np.uint8)
+    leaf_of_row = np.zeros(len(rows), np.uint8)
+    _reweight(weights, labels, leaf_of_row, np.ones((1, 2)), statistics)
     for t in range(len(sizes)):
-        # With these statistics and no penalty, a split's gain is 4 times the fall in Gini index.
-        for i in range(len(rows)):
-            statistics[i, 0] = weights[i] * (2 * labels[i] - 1)
-            statistics[i, HESSIANS] = statistics[i, WEIGHT] = weights[i]
         grown = grow(levels, statistics, rows, groups[t], growth, histogram, leaf_of_row)
-        class_weights = np.zeros((len(grown) + 1, 2))
-        for i in range(len(rows)):
-            class_weights[leaf_of_row[i], labels[i]] += weights[i]
+        class_weights = _class_weights(weights, labels, leaf_of_row, len(grown) + 1)
         rate = 0.0
         for leaf in range(len(class_weights)):
             rate += min(class_weights[leaf, 0], class_weights[leaf, 1])
@@ -110,18 +105,41 @@ def _boost(
             votes[t, leaf] = pruned_votes[leaf]
         if rate <= LEAST_RATE:
             return t + 1
-        _reweight(weights, labels, leaf_of_row, class_weights, rate)
+        _reweight(weights, labels, leaf_of_row, _factors(class_weights, rate), statistics)
     return len(sizes)
 
 
 @inlined
-def _reweight(
-    weights: Array, labels: Array, leaf_of_row: Array, class_weights: Array, rate: float
-) -> None:
-    """Multiply the misclassified by alpha = (1 - rate) / rate, and scale the sum back to 1."""
+def _class_weights(weights: Array, labels: Array, leaf_of_row: Array, n_leaves: int) -> Array:
+    """Shape (leaves, 2): the weight of the background and of the signal in each leaf."""
+    # Four partial sums, because an addition would otherwise wait for the one before it.
+    sums = np.zeros((n_leaves, 2, 4))
+    for i in range(len(weights)):
+        sums[leaf_of_row[i], labels[i], i & 3] += weights[i]
+    totals = np.empty((n_leaves, 2))
+    for leaf in range(n_leaves):
+        for label in range(2):
+            totals[leaf, label] = sums[leaf, label].sum()
+    return totals
+
+
+@inlined
+def _factors(class_weights: Array, rate: float) -> Array:
+    """They raise the misclassified by alpha = (1 - rate) / rate, and keep the sum at 1."""
     factors = np.empty_like(class_weights)
     for leaf in range(len(factors)):
         vote = int(class_weights[leaf, 1] > class_weights[leaf, 0])
         factors[leaf, vote], factors[leaf, 1 - vote] = 0.5 / (1 - rate), 0.5 / rate
+    return factors
+
+
+@inlined
+def _reweight(
+    weights: Array, labels: Array, leaf_of_row: Array, factors: Array, statistics: Array
+) -> None:
+    """With these statistics and no penalty, a split's gain is 4 times the fall in Gini index."""
     for i in range(len(weights)):
-        weights[i] *= factors[leaf_of_row[i], labels[i]]
+        label = labels[i]
+        weights[i] = weight = weights[i] * factors[leaf_of_row[i], label]
+        statistics[i, 0] = weight if label else -weight
+        statistics[i, HESSIANS] = statistics[i, WEIGHT] = weight

@@ -32,7 +32,7 @@ class Samples:
             return np.concatenate([self._order[:below], self._order[above:]])
         outside = np.r_[: self._starts[b], self._starts[b + 1] : len(self._z)]
         by_distance = np.argsort(-abs(self._z[outside] - (low + high) / 2), kind="stable")
-        return self._order.take(outside[by_distance[:n_signal]])
+        return np.asarray(self._order[outside[by_distance[:n_signal]]])
 
     def draw(self, b: int, ratio: float, rng: np.random.Generator) -> tuple[Array, Array]:
         """The rows that train bin `b`'s forest, and which of them are signal.
