@@ -8,6 +8,9 @@ from dataclasses import dataclass
 
 import h5py
 import numpy as np
+import qp
+
+from arborz.metrics import score_pdfs
 
 STAGES = {
     "ArborZ": ("arborz", "ArborZ"),
@@ -70,6 +73,11 @@ class Run:
     def estimate(self, table, **options):
         """Write `output`, and return the seconds that it took."""
         return self._time(stage_classes(self.algorithm)[1], table, output=self.output, **options)
+
+    def scores(self, z):
+        """Score `output` against the true redshifts."""
+        grid = np.linspace(self.options["zmin"], self.options["zmax"], self.options["nzbins"])
+        return score_pdfs(qp.read(self.output).pdf(grid), grid, z)
 
     def _time(self, stage_class, table, **options):
         options = self.options | options

@@ -6,9 +6,16 @@ from sklearn.neighbors import NearestNeighbors
 from arborz.arrays import Array
 from arborz.inputs import spread_of
 
-VOTES = 20  # that the average training galaxy gets, at the least
-MOST_NEIGHBOURS = 500
+MOST_NEIGHBOURS = 300
 LEAST_RATIO = 0.05  # a galaxy that the target lacks still teaches a little
+
+
+def matching_weights(training: Array, weights: Array, target: Array) -> Array:
+    """The weights times the square root of the density ratio.
+
+    The full ratio leaves so few effective galaxies that the PDFs lose up to 10% in CDE loss.
+    """
+    return np.asarray(weights * np.sqrt(density_ratio(training, weights, target)))
 
 
 def density_ratio(training: Array, weights: Array, target: Array) -> Array:
@@ -18,7 +25,7 @@ def density_ratio(training: Array, weights: Array, target: Array) -> Array:
     galaxies nearest to it. The ratios have a weighted mean of about 1.
     """
     scale = spread_of(target)
-    wanted = VOTES * max(len(training) / len(target), 1)
+    wanted = np.sqrt(len(training)) * max(len(training) / len(target), 1)
     index = NearestNeighbors(n_neighbors=int(min(wanted, MOST_NEIGHBOURS, len(training) / 4)))
     neighbours = index.fit(training / scale).kneighbors(target / scale, return_distance=False)
     votes = np.repeat(1 / weights[neighbours].sum(axis=1), neighbours.shape[1])

@@ -21,14 +21,14 @@ from arborz.mixture.missing import draw_missing, fit_with_gaps
 from arborz.model import Model
 from arborz.photometry import Photometry
 from arborz.record import Record
-from arborz.reweighting import density_ratio
+from arborz.reweighting import matching_weights
 from arborz.training_set import TrainingSet
 from arborz.version import __version__
 
 log = logging.getLogger("arborz")
 
 IMPORTANCE_ROWS = 500
-MIN_TARGET_ROWS, TARGET_ROWS = 20, 100_000
+MIN_TARGET_ROWS, TARGET_ROWS = 20, 50_000
 
 
 def train(
@@ -63,9 +63,7 @@ def train(
                 covered.sum() >= MIN_TARGET_ROWS, "the target sample lies outside the training set"
             )
             n_bands = len(photometry.bands)
-            weights = weights * density_ratio(
-                inputs[:, :n_bands], weights, theirs[covered, :n_bands]
-            )
+            weights = matching_weights(inputs[:, :n_bands], weights, theirs[covered, :n_bands])
         weights = weights * weights.sum() / np.square(weights).sum()
         fit = fit_method(Task(inputs, z, weights, grid, seed, n_threads, progress))
 
