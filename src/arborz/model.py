@@ -14,8 +14,9 @@ from arborz.flags import Flags
 from arborz.grid import Grid
 from arborz.inputs import Scaling, with_colours
 from arborz.joint.forest import JointForest
+from arborz.marginal import marginalise
 from arborz.mixture.gaussians import Mixture
-from arborz.mixture.missing import draw_missing
+from arborz.mixture.missing import by_pattern
 from arborz.pdf import SUMMARIES, Estimates, summarise_with_peaks
 from arborz.photometry import Photometry
 from arborz.record import Record
@@ -24,7 +25,6 @@ from arborz.threads import thread_count, thread_map
 
 Forest = JointForest | ClassicForests
 
-DRAWS = (1, 8, 16)  # whose PDFs are averaged, with none, one, or more values missing
 BLOCK_ROWS = 1024
 LOST_SHARE = 0.01
 
@@ -39,6 +39,7 @@ class Model:
     grid: Grid
     scaling: Scaling
     mixture: Mixture
+    """Over the values of `scaling`, then the redshift."""
     coverage: Coverage
     bins: RedshiftBins
     forest: Forest
@@ -52,7 +53,7 @@ class Model:
             len(photometry.medians) == len(photometry.bands)
             and len(self.scaling.error_trends) == len(photometry.err_bands)
             and len(self.scaling.extra_quantiles) == len(photometry.extra_columns)
-            and self.mixture.n_dims == len(photometry.columns)
+            and self.mixture.n_dims == len(photometry.columns) + 1
             and self.forest.binning.directions.shape[1] == len(photometry.columns)
             and self.forest.n_bins == len(self.bins),
             "the parts of the model do not fit together",
@@ -104,9 +105,11 @@ class Model:
         values = self.scaling.values(X[rows], self.photometry)
         missing = np.isnan(values)
         empty = missing[:, : len(self.photometry.bands)].all(axis=1)
-        n_missing = missing.sum(axis=1)
+        gaps = missing.any(axis=1)
 
-        P, reference, surprise = self._marginalised(values, n_missing, empty)
+        P, reference, surprise = (self._evaluate_with_gaps if gaps.any() else self._evaluate)(
+            values
+        )
         flags, doubt = self.coverage.judge(reference, surprise)
         p_peak = P.max(axis=1)
         pdf = estimates.pdf[rows]
@@ -114,7 +117,7 @@ class Model:
         widen(pdf, doubt, self.grid)
         summaries, several_peaks = summarise_with_peaks(pdf, self.grid)
         flags |= (
-            (n_missing > 0) * Flags.UNOBSERVED_BAND.value
+            gaps * Flags.UNOBSERVED_BAND.value
             | empty * Flags.NO_USABLE_BAND.value
             | (lost > LOST_SHARE) * Flags.OUTSIDE_GRID.value
             | (several_peaks & ~empty) * Flags.MULTIPLE_PEAKS.value
@@ -122,26 +125,26 @@ class Model:
         for name, column in (summaries | {"p_peak": p_peak, "flags": flags}).items():
             estimates.summaries[name][rows] = column
 
-    def _marginalised(self, values: Array, n_missing: Array, empty: Array) -> tuple[Array, ...]:
-        """Each galaxy's bin probabilities, reference magnitude and surprise."""
-        if not n_missing.any():
-            return self._evaluate(values)
+    def _evaluate_with_gaps(self, values: Array) -> tuple[Array, ...]:
+        # What a galaxy with no band keeps: the training N(z), and no cause for doubt.
         results = (
             np.tile(self.bins.shares.astype(np.float32), (len(values), 1)),
             np.full(len(values), self.coverage.faintest),
             np.full(len(values), self.coverage.most_surprising),
         )
-        for count, n_draws in enumerate(DRAWS):
-            rows = np.flatnonzero((np.minimum(n_missing, len(DRAWS) - 1) == count) & ~empty)
-            draws = draw_missing(self.mixture, values[rows], n_draws)
-            for start in range(0, len(rows), BLOCK_ROWS // n_draws):
-                some = slice(start, start + BLOCK_ROWS // n_draws)
-                parts = self._evaluate(np.concatenate(draws[some].swapaxes(0, 1)))
+        for rows, seen in by_pattern(values):
+            if seen[: len(self.photometry.bands)].any():
+                parts = (
+                    self._evaluate(values[rows])
+                    if seen.all()
+                    else marginalise(self._evaluate, values[rows], self.mixture, self.bins)
+                )
                 for result, part in zip(results, parts, strict=True):
-                    result[rows[some]] = sum(np.split(part, n_draws)) / n_draws
+                    result[rows] = part
         return results
 
     def _evaluate(self, values: Array) -> tuple[Array, ...]:
+        """Each galaxy's bin probabilities, reference magnitude and surprise."""
         inputs = with_colours(values, self.photometry)
         return self.forest.probabilities(inputs), inputs[:, 0], self._density.surprise(inputs)
 

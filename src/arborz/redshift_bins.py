@@ -51,6 +51,10 @@ class RedshiftBins:
     def __len__(self) -> int:
         return len(self.shares)
 
+    @property
+    def centres(self) -> Array:
+        return np.asarray(self.edges[1:] + self.edges[:-1]) / 2
+
     def index(self, z: Array) -> Array:
         return np.searchsorted(self.edges[1:-1], z)
 

@@ -16,7 +16,6 @@ from arborz.fitting import Fit, Task
 from arborz.grid import Grid
 from arborz.inputs import Scaling, with_colours
 from arborz.metrics import score_pdfs
-from arborz.mixture.gaussians import Mixture
 from arborz.mixture.missing import draw_missing, fit_with_gaps
 from arborz.model import Model
 from arborz.photometry import Photometry
@@ -27,7 +26,7 @@ from arborz.version import __version__
 
 log = logging.getLogger("arborz")
 
-IMPORTANCE_ROWS = 500
+IMPORTANCE_ROWS = 256
 MIN_TARGET_ROWS, TARGET_ROWS = 20, 50_000
 
 
@@ -49,7 +48,10 @@ def train(
     # BLAS and OpenMP add in an order that depends on their thread count.
     with threadpool_limits(1):
         scaling = Scaling.fit(X, photometry)
-        mixture, filled = _fill_gaps(scaling.values(X, photometry), z, photometry, rng)
+        # Gaps are drawn knowing the redshift, or a drawn band would teach that it says nothing.
+        with_z = np.column_stack([scaling.values(X, photometry), z])
+        mixture = fit_with_gaps(with_z, photometry, rng)
+        filled = draw_missing(mixture, with_z, 1)[:, 0, :-1]
         inputs, density = with_colours(filled, photometry), ColourDensity(mixture, photometry)
         coverage = Coverage.fit(inputs, density.surprise(inputs))
         uncovered = None
@@ -81,19 +83,6 @@ def train(
     record = _assessed(judge, X[fit.holdout], z[fit.holdout], n_threads)
     progress(1.0)
     return replace(judge, forest=fit.forest, record=record)
-
-
-def _fill_gaps(
-    values: Array, z: Array, photometry: Photometry, rng: np.random.Generator
-) -> tuple[Mixture, Array]:
-    """A mixture over the training values, and those values with each gap drawn from it.
-
-    The draws know the redshift. Otherwise a drawn band would teach that the band says nothing.
-    """
-    with_z = np.column_stack([values, z])
-    mixture = fit_with_gaps(with_z, photometry, rng)
-    filled = draw_missing(mixture, with_z, 1)[:, 0, :-1]
-    return mixture.transformed(np.eye(mixture.n_dims)[:, :-1]), filled
 
 
 def _target_values(

@@ -62,7 +62,7 @@ class Booster:
         self._rows = np.flatnonzero(self._weights).astype(np.uint32)
         self._holdout_levels = problem.binning.levels(problem.inputs[holdout])
         # Smooth in redshift, not in bin number: close bins are tied more tightly.
-        gaps = np.diff(problem.bins.edges[1:] + problem.bins.edges[:-1])
+        gaps = np.diff(problem.bins.centres)
         self._stiffness = np.pad(smoothing * np.median(gaps) / gaps, 1)
         self._leaf_of_row = np.zeros(n_rows, np.uint8)
         self._statistics = aligned_zeros((n_rows, LANES))

@@ -7,22 +7,18 @@ over the inputs and the redshift together follows that slide at once.
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 
 from arborz.arrays import Array, check_array
-from arborz.compiled import inlined, kernel
 from arborz.errors import require
-from arborz.lanes import LANES, aligned_zeros, larger, load, multiply_add, spread, store
+from arborz.lanes import LANES
+from arborz.mixture.conditional import redshift_density
 from arborz.mixture.fitting import fit_mixture, refine
 from arborz.mixture.gaussians import (
-    STEP,
     Mixture,
     Packed,
-    memberships,
-    standard_scores,
-    whitening_at,
 )
 from arborz.redshift_bins import RedshiftBins
 
@@ -34,8 +30,6 @@ FIT_STEPS, REFIT_STEPS = 30, 6
 
 TRUST = 0.75  # the guess's share in the starting score; the N(z) has the rest
 FLOOR = 0.01  # times the N(z), added to the guess so that the trees can overrule it
-LEAST_MEMBERSHIP = 2e-3
-BELL_HEIGHT = 0.4 / 33.0**16  # gives `_add_bell` unit area
 
 
 def fit_members(points: Array, weights: Array, rng: np.random.Generator) -> list[Mixture]:
@@ -66,30 +60,23 @@ class FirstGuess:
     mixture: Mixture
     """Over the inputs, then the redshift."""
     centres: Array
-    """Shape (bins,), a multiple of 64."""
+    """Shape (bins,)."""
     densities: Array
     """Shape (bins,): the training N(z), as a density."""
 
     def __post_init__(self) -> None:
         check_array("centres", self.centres, np.float32, None)
         check_array("densities", self.densities, np.float32, len(self.centres))
-        require(
-            len(self.centres) % (4 * LANES) == 0 and (self.densities > 0).all(), "a bad first guess"
-        )
+        require((self.densities > 0).all(), "the first guess has an empty bin")
 
     @classmethod
     def pool(cls, members: Sequence[Mixture], bins: RedshiftBins) -> Self:
-        centres, densities = (
-            (bins.edges[1:] + bins.edges[:-1]) / 2,
-            bins.shares / np.diff(bins.edges),
-        )
+        centres, densities = bins.centres, bins.shares / np.diff(bins.edges)
         return cls(Mixture.pool(members), centres.astype(np.float32), densities.astype(np.float32))
 
     def scores(self, inputs: Array) -> Array:
         """Shape (N, bins), float32: the log of each bin's probability over its share of N(z)."""
-        ratios = aligned_zeros((len(inputs), len(self.centres)))
-        inputs = np.ascontiguousarray(inputs, np.float32)
-        _density_ratios(inputs, self._packed, self.centres, self.densities, ratios)
+        ratios = redshift_density(self._packed, inputs, self.centres, 1 / self.densities, FLOOR)
         np.log(ratios, out=ratios)
         ratios *= np.float32(TRUST)
         return ratios
@@ -97,50 +84,3 @@ class FirstGuess:
     @cached_property
     def _packed(self) -> Packed:
         return self.mixture.packed()
-
-
-@kernel
-def _density_ratios(
-    inputs: Array, mixture: Packed, centres: Array, densities: Array, ratios: Array
-) -> None:
-    n_inputs, n_bins, n_components = inputs.shape[1], len(centres), mixture.means.shape[1]
-    shares, chosen = np.empty(n_components, np.float32), np.empty(n_components, np.uintp)
-    # A component's standard score in redshift is its intercept plus its slope times the redshift.
-    intercepts, slopes = np.empty(n_components, np.float32), np.empty(n_components, np.float32)
-    for c in range(n_components):
-        slopes[c] = mixture.whitening[c // STEP, -1, c % STEP]
-    for i in range(len(inputs)):
-        memberships(inputs, i, mixture, n_inputs, shares)
-        for first in range(0, n_components, STEP):
-            at = whitening_at(mixture, first, n_inputs)
-            a, b = standard_scores(inputs, i, mixture.whitening, at, n_inputs)
-            store(intercepts, first, a)
-            store(intercepts, first + LANES, b)
-        count = 0
-        for c in range(n_components):
-            chosen[np.uintp(count)] = c
-            count += shares[c] > LEAST_MEMBERSHIP
-
-        for k in range(0, n_bins, 4 * LANES):
-            a = b = e = f = spread(0.0)
-            for j in range(count):
-                slope, intercept = slopes[chosen[j]], spread(intercepts[chosen[j]])
-                height = spread(shares[chosen[j]] * slope)
-                a = _add_bell(a, load(centres, k), spread(slope), intercept, height)
-                b = _add_bell(b, load(centres, k + LANES), spread(slope), intercept, height)
-                e = _add_bell(e, load(centres, k + 2 * LANES), spread(slope), intercept, height)
-                f = _add_bell(f, load(centres, k + 3 * LANES), spread(slope), intercept, height)
-            for part, density in enumerate((a, b, e, f)):
-                at = k + part * LANES
-                ratio = density * spread(BELL_HEIGHT) / load(densities, at)
-                store(ratios, i * n_bins + at, ratio + spread(FLOOR))
-
-
-@inlined
-def _add_bell(sums: Any, z: Any, slope: Any, intercept: Any, height: Any) -> Any:
-    """(33 - s^2)^16 is all but a Gaussian in the standard score s, for a third of the work."""
-    score = multiply_add(z, slope, intercept)
-    bell = larger(spread(33.0) - score * score, spread(1.0))
-    for _ in range(4):
-        bell = bell * bell
-    return multiply_add(bell, height, sums)

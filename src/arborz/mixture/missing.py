@@ -1,6 +1,7 @@
 """Drawing the values that a galaxy lacks, given those that it has."""
 
 import math
+from collections.abc import Iterator
 
 import numpy as np
 
@@ -36,23 +37,31 @@ def fit_with_gaps(values: Array, photometry: Photometry, rng: np.random.Generato
     return mixture
 
 
+def by_pattern(values: Array) -> Iterator[tuple[Array, Array]]:
+    """For each set of missing values that occurs: its rows, and which values they have."""
+    missing = np.isnan(values)
+    patterns = (missing << np.arange(values.shape[1], dtype=np.uint64)).sum(axis=1)
+    order = np.argsort(patterns, kind="stable")
+    for rows in np.split(order, np.flatnonzero(np.diff(patterns[order])) + 1):
+        if len(rows):
+            yield rows, ~missing[rows[0]]
+
+
 def draw_missing(mixture: Mixture, values: Array, n_draws: int, seed: int = 0) -> Array:
     """Shape (N, n_draws, values): each row with its NaNs drawn, given its other values.
 
-    A galaxy's draws are seeded by its own values, so they do not depend on its row.
+    The mixture may have further dimensions, after those of `values`. A galaxy's draws are seeded
+    by its own values, so they do not depend on its row.
     """
     draws = np.repeat(values[:, None], n_draws, axis=1)
-    missing = np.isnan(values)
-    patterns = (missing << np.arange(values.shape[1], dtype=np.uint64)).sum(axis=1)
-    for pattern in np.unique(patterns[patterns > 0]):
-        rows = np.flatnonzero(patterns == pattern)
-        order = np.argsort(missing[rows[0]], kind="stable")  # what was seen comes first
-        roots = np.linalg.cholesky(mixture.covariances[:, order[:, None], order])
-        n_seen = len(order) - int(missing[rows[0]].sum())
-        log_norms = np.log(roots.diagonal(axis1=1, axis2=2)[:, :n_seen]).sum(axis=1)
-        log_shares = np.log(mixture.shares) - log_norms
-        means = np.ascontiguousarray(mixture.means[:, order])
-        _draw(draws, rows, order, n_seen, log_shares, means, roots, seed)
+    for rows, seen in by_pattern(values):
+        if not seen.all():
+            order, n_seen = np.argsort(~seen, kind="stable"), int(seen.sum())  # the seen first
+            roots = np.linalg.cholesky(mixture.covariances[:, order[:, None], order])
+            log_norms = np.log(roots.diagonal(axis1=1, axis2=2)[:, :n_seen]).sum(axis=1)
+            log_shares = np.log(mixture.shares) - log_norms
+            means = np.ascontiguousarray(mixture.means[:, order])
+            _draw(draws, rows, order, n_seen, log_shares, means, roots, seed)
     return draws
 
 

@@ -43,6 +43,8 @@ def best_cut(
     # The margin keeps rounding errors from splitting a leaf whose galaxies all agree.
     best, best_feature, best_level = unsplit * np.float32(1.00001), -1, 0
     most = lane(whole, WEIGHT) * np.float32(1.000001) - least
+    if most < least:
+        return 0.0, -1, 0
 
     for group in groups:
         _fill(levels[group], statistics, rows, histogram)

@@ -1,0 +1,73 @@
+"""A mixture's density of its last dimension, the redshift, given all the others."""
+
+from typing import Any
+
+import numpy as np
+
+from arborz.arrays import Array
+from arborz.compiled import inlined, kernel
+from arborz.lanes import LANES, aligned_zeros, larger, load, multiply_add, round_up, spread, store
+from arborz.mixture.gaussians import STEP, Packed, memberships, standard_scores, whitening_at
+
+LEAST_MEMBERSHIP = 2e-3
+BELL_HEIGHT = 0.4 / 33.0**16  # gives `_add_bell` unit area
+
+
+def redshift_density(
+    mixture: Packed, inputs: Array, redshifts: Array, scales: Array, floor: float
+) -> Array:
+    """Shape (N, redshifts), float32: the density at each redshift, times its scale, plus `floor`."""
+    padded = np.zeros((2, round_up(len(redshifts), 4 * LANES)), np.float32)
+    padded[:, : len(redshifts)] = redshifts, scales
+    result = aligned_zeros((len(inputs), padded.shape[1]))
+    _conditional(
+        np.ascontiguousarray(inputs, np.float32), mixture, padded[0], padded[1], floor, result
+    )
+    return result[:, : len(redshifts)]
+
+
+@kernel
+def _conditional(
+    inputs: Array, mixture: Packed, centres: Array, scales: Array, floor: float, result: Array
+) -> None:
+    n_inputs, n_bins, n_components = inputs.shape[1], len(centres), mixture.means.shape[1]
+    shares, chosen = np.empty(n_components, np.float32), np.empty(n_components, np.uintp)
+    # A component's standard score in redshift is its intercept plus its slope times the redshift.
+    intercepts, slopes = np.empty(n_components, np.float32), np.empty(n_components, np.float32)
+    for c in range(n_components):
+        slopes[c] = mixture.whitening[c // STEP, -1, c % STEP]
+    for i in range(len(inputs)):
+        memberships(inputs, i, mixture, n_inputs, shares)
+        for first in range(0, n_components, STEP):
+            at = whitening_at(mixture, first, n_inputs)
+            a, b = standard_scores(inputs, i, mixture.whitening, at, n_inputs)
+            store(intercepts, first, a)
+            store(intercepts, first + LANES, b)
+        count = 0
+        for c in range(n_components):
+            chosen[np.uintp(count)] = c
+            count += shares[c] > LEAST_MEMBERSHIP
+
+        for k in range(0, n_bins, 4 * LANES):
+            a = b = e = f = spread(0.0)
+            for j in range(count):
+                slope, intercept = slopes[chosen[j]], spread(intercepts[chosen[j]])
+                height = spread(shares[chosen[j]] * slope)
+                a = _add_bell(a, load(centres, k), spread(slope), intercept, height)
+                b = _add_bell(b, load(centres, k + LANES), spread(slope), intercept, height)
+                e = _add_bell(e, load(centres, k + 2 * LANES), spread(slope), intercept, height)
+                f = _add_bell(f, load(centres, k + 3 * LANES), spread(slope), intercept, height)
+            for part, density in enumerate((a, b, e, f)):
+                at = k + part * LANES
+                scaled = density * spread(BELL_HEIGHT) * load(scales, at)
+                store(result, i * n_bins + at, scaled + spread(floor))
+
+
+@inlined
+def _add_bell(sums: Any, z: Any, slope: Any, intercept: Any, height: Any) -> Any:
+    """(33 - s^2)^16 is all but a Gaussian in the standard score s, for a third of the work."""
+    score = multiply_add(z, slope, intercept)
+    bell = larger(spread(33.0) - score * score, spread(1.0))
+    for _ in range(4):
+        bell = bell * bell
+    return multiply_add(bell, height, sums)

@@ -1,0 +1,100 @@
+"""Each kernel of the joint method against a plain numpy twin."""
+
+from dataclasses import replace
+
+import numpy as np
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy.special import softmax
+
+from arborz.inputs import with_colours
+from arborz.joint.rounds import COARSE, advance, leaf_sums, solve_leaves
+from arborz.lanes import aligned, aligned_zeros
+
+seeds = st.integers(0, 10_000)
+N_ROWS, N_BINS, N_LEAVES = 70, 64, 19
+
+
+def state(seed):
+    rng = np.random.default_rng(seed)
+    P = aligned(rng.dirichlet(np.ones(N_BINS), N_ROWS))
+    leaves = rng.integers(N_LEAVES, size=N_ROWS).astype(np.uint8)
+    weights = rng.integers(0, 3, N_ROWS).astype(np.float32)
+    return rng, P, leaves, rng.integers(N_BINS, size=N_ROWS), weights
+
+
+def sums_of(P, y, weights, leaves):
+    expected, observed = aligned_zeros((2, N_LEAVES, N_BINS))
+    leaf_sums(P, y, weights, leaves, expected, observed)
+    return expected, observed
+
+
+@given(seeds)
+def test_advance(seed):
+    rng, P, leaves, y, weights = state(seed)
+    steps = rng.normal(0, 0.3, (N_LEAVES, N_BINS))
+    functions = np.pad(rng.uniform(-1, 1, (N_BINS // COARSE, 7)), ((0, 0), (0, 1)))
+    updated = softmax(np.log(P) + steps[leaves], axis=1)
+    statistics = aligned_zeros((N_ROWS, 16))
+    waves = aligned(np.hstack([functions, functions**2]))
+    advance(P, leaves, aligned(np.exp(steps)), y, weights, waves, statistics)
+
+    by_bin = np.repeat(functions[:, :7], COARSE, axis=0)
+    mean = updated @ by_bin
+    twin = np.column_stack([by_bin[y] - mean, 0 * y, updated @ by_bin**2 - mean**2, 1 + 0 * y])
+    np.testing.assert_allclose(P, updated, rtol=1e-5)
+    np.testing.assert_allclose(statistics, weights[:, None] * twin, atol=1e-5)
+
+
+@given(seeds)
+def test_leaf_sums_count_a_weight_of_two_as_two_rows(seed):
+    _, P, leaves, y, weights = state(seed)
+    P = aligned(np.round(P * 1024) / 1024)  # so that the sums are exact
+    rows = np.repeat(np.arange(N_ROWS), weights.astype(int))
+    member = np.eye(N_LEAVES)[leaves[rows]].T
+    twin = member @ P[rows], member @ np.eye(N_BINS)[y[rows]]
+    np.testing.assert_array_equal(sums_of(P, y, weights, leaves), twin)
+    ones = np.ones(len(rows), np.float32)
+    np.testing.assert_array_equal(sums_of(aligned(P[rows]), y[rows], ones, leaves[rows]), twin)
+
+
+@given(seeds, st.floats(0, 5000))
+def test_solve_leaves(seed, smoothing):
+    rng, P, leaves, y, weights = state(seed)
+    expected, observed = sums_of(P, y, weights, leaves)
+    stiffness = smoothing * rng.uniform(0.2, 5, N_BINS - 1)
+    D = np.diff(np.eye(N_BINS), axis=0)
+    penalty = 0.1 * np.eye(N_BINS) + D.T @ np.diag(stiffness) @ D
+    twin = [
+        np.linalg.solve(np.diag(e) + penalty, o - e)
+        for e, o in zip(expected, observed, strict=True)
+    ]
+    steps = solve_leaves(expected, observed, 0.1, np.pad(stiffness, 1))
+    np.testing.assert_allclose(steps, twin, atol=1e-5)
+
+
+def test_forest_probabilities(small_model, test_arrays):
+    photometry, forest = small_model.photometry, small_model.forest
+    inputs = with_colours(photometry.magnitudes(test_arrays[0][::1000]), photometry)
+    scores, starts = forest.first_guess.scores(inputs).astype(float), forest.trees.starts
+    for row, levels in enumerate(forest.binning.levels(inputs).T):
+        for t in range(forest.trees.n_trees):
+            leaf = 0
+            for s, (parent, feature, level) in enumerate(
+                forest.trees.splits[starts[t] : starts[t + 1]]
+            ):
+                if leaf == parent and levels[feature] > level:
+                    leaf = s + 1
+            scores[row] += forest.unit * forest.leaves[starts[t] + t + leaf]
+    twin = softmax(forest.baseline + forest.power * scores, axis=1)
+    np.testing.assert_allclose(forest.probabilities(inputs), twin, rtol=1e-3, atol=1e-12)
+
+
+def test_sums_of_many_extreme_leaves_do_not_overflow(small_model):
+    forest = small_model.forest
+    n_trees = 600
+    trees = type(forest.trees).join([np.empty((0, 3), np.uint16)] * n_trees)
+    leaves = np.zeros((n_trees, forest.n_bins), np.int8)
+    leaves[:, 7] = 127
+    P = replace(forest, trees=trees, leaves=leaves).probabilities(np.full((1, 6), 0.5))
+    assert P[0, 7] > 0.999

@@ -1,0 +1,89 @@
+"""The mixtures against scikit-learn, scipy and cases with a known answer."""
+
+import numpy as np
+import pytest
+from scipy.stats import kstest, multivariate_normal, norm
+from sklearn.mixture import GaussianMixture
+
+from arborz.coverage import ColourDensity
+from arborz.joint.first_guess import FLOOR, TRUST, FirstGuess
+from arborz.mixture.fitting import fit_mixture, refine
+from arborz.mixture.gaussians import Mixture
+from arborz.mixture.missing import draw_missing
+from arborz.photometry import Photometry
+from arborz.redshift_bins import RedshiftBins
+
+ROOTS = np.array(
+    [[[1, 0, 0], [0.8, 0.5, 0], [0.1, 0.1, 0.1]], [[0.7, 0, 0], [-0.3, 0.6, 0], [0, -0.1, 0.2]]]
+)
+TRUTH = Mixture(np.array([0.3, 0.7]), np.array([[22, 21, 1.0], [24, 24.5, 2.0]]), ROOTS @ ROOTS.mT)
+
+
+def sample(n_rows):
+    rng = np.random.default_rng(0)
+    component = rng.choice(2, n_rows, p=TRUTH.shares)
+    return TRUTH.means[component] + (ROOTS[component] @ rng.normal(size=(n_rows, 3, 1)))[..., 0]
+
+
+def density(points, n_dims):
+    parts = zip(TRUTH.shares, TRUTH.means, TRUTH.covariances, strict=True)
+    return sum(
+        s * multivariate_normal.pdf(points, m[:n_dims], c[:n_dims, :n_dims]) for s, m, c in parts
+    )
+
+
+def test_fit_agrees_with_scikit_learn():
+    points = sample(5000)
+    ours = fit_mixture(points, np.ones(len(points)), 2, 60, np.random.default_rng(0))
+    peer = GaussianMixture(2, tol=1e-8, random_state=0).fit(points)
+    a, b = np.argsort(ours.shares), np.argsort(peer.weights_)
+    np.testing.assert_allclose(ours.shares[a], peer.weights_[b], atol=1e-3)
+    np.testing.assert_allclose(ours.means[a], peer.means_[b], atol=3e-3)
+    np.testing.assert_allclose(ours.covariances[a], peer.covariances_[b], atol=3e-3)
+
+
+def test_fit_counts_a_weight_of_two_as_two_rows():
+    points, weights = sample(600), np.tile([1, 2], 300)
+    weighted = refine(TRUTH, points, weights, 3)
+    repeated = refine(TRUTH, np.repeat(points, weights, axis=0), np.ones(900), 3)
+    np.testing.assert_allclose(weighted.means, repeated.means, atol=1e-4)
+    np.testing.assert_allclose(weighted.covariances, repeated.covariances, atol=1e-4)
+
+
+@pytest.mark.parametrize("gone", [[0], [2], [0, 1]])
+def test_drawn_values_follow_the_mixture(gone):
+    points = sample(8000)
+    gaps = points.copy()
+    gaps[:, gone] = np.nan
+    draws = draw_missing(TRUTH, gaps, 8)
+    np.testing.assert_array_equal(np.delete(draws[:, 3], gone, 1), np.delete(points, gone, 1))
+    # Any direction will do: a wrong correlation shows as a wrong distribution along it.
+    direction = np.array([1.0, -1.0, 2.0])
+    centres, widths = TRUTH.means @ direction, np.sqrt(TRUTH.covariances @ direction @ direction)
+    for draw in (0, 5):
+        test = kstest(
+            draws[:, draw] @ direction,
+            lambda x: norm.cdf(x[:, None], centres, widths) @ TRUTH.shares,
+        )
+        assert test.statistic < 0.02
+    np.testing.assert_array_equal(draw_missing(TRUTH, gaps[::-7], 8), draws[::-7])
+
+
+def test_first_guess_is_the_conditional_density():
+    points = sample(20)
+    bins = RedshiftBins(np.linspace(0, 3, 193), np.full(192, 1 / 192))
+    guess = FirstGuess.pool([TRUTH], bins)
+    ours = (np.exp(guess.scores(points[:, :2]) / TRUST) - FLOOR) * guess.densities
+    for point, row in zip(points, ours, strict=True):
+        line = np.column_stack([np.tile(point[:2], (192, 1)), guess.centres])
+        exact = density(line, 3) / density(point[:2], 2)
+        np.testing.assert_allclose(row, exact, atol=0.03 * exact.max())
+
+
+def test_surprise_is_minus_the_log_density_of_the_colours():
+    points = sample(50)
+    photometry = Photometry(("a", "b"), "a", (30.0, 30.0), extra_columns=("size",))
+    inputs = np.column_stack([points[:, 0], points[:, 0] - points[:, 1], points[:, 2]])
+    exact = -np.log(density(points[:, :2], 2) / density(points[:, 0], 1))
+    surprise = ColourDensity(TRUTH, photometry).surprise(inputs)
+    np.testing.assert_allclose(surprise + np.log(2 * np.pi) / 2, exact, atol=1e-3)

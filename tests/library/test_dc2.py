@@ -1,0 +1,55 @@
+"""Accuracy and flags on RAIL's DC2 sample, with the defaults."""
+
+import numpy as np
+import pytest
+
+from arborz import ArborZ
+from arborz.flags import OUT_OF_TRAINING
+from arborz.metrics import cumulative, score_pdfs, truth_terms
+from arborz.reweighting import density_ratio
+
+I_BAND = 3
+
+
+@pytest.fixture(scope="module")
+def full(train_arrays):
+    return ArborZ().fit(*train_arrays)
+
+
+def test_accuracy_and_flags(full, test_arrays):
+    X, z = test_arrays
+    estimates = full.estimate(X)
+    scores, summaries = score_pdfs(estimates.pdf, full.grid_, z), estimates.summaries
+    bounds = {"cde": -8.9, "nmad": 0.0195, "chi2": 0.19, "pit_out": 0.002, "pit_ks": 0.03}
+    assert {name: scores[name] for name in bounds if scores[name] > bounds[name]} == {}
+    assert np.mean(summaries["flags"] & OUT_OF_TRAINING > 0) <= 0.03
+    outlier = abs(summaries["zmode"] - z) / (1 + z) > 0.15
+    assert outlier[np.argsort(summaries["odds"])[: len(z) // 10]].sum() >= 0.55 * outlier.sum()
+    assert full.model_.record.holdout_scores["cde"] == pytest.approx(scores["cde"], rel=0.1)
+    assert np.argmin(full.model_.record.importances) in (0, 5)
+
+
+@pytest.mark.parametrize("gone", [[2], [1, 3]])
+def test_missing_bands_leave_calibrated_pdfs(full, test_arrays, gone):
+    X, z = test_arrays[0][::5].copy(), test_arrays[1][::5]
+    X[:, gone] = -99
+    assert score_pdfs(full.predict_pdf(X), full.grid_, z)["pit_ks"] <= 0.05
+
+
+def test_beyond_a_bright_training_set(train_arrays, test_arrays):
+    (X, z), (target, truth) = train_arrays, test_arrays
+    bright, faint = X[:, I_BAND] < 24, target[:, I_BAND] > 24.5
+    estimator = ArborZ().fit(X[bright], z[bright], target=target[::5])
+    uncovered = np.mean(target[:, I_BAND] > 24)
+    assert estimator.model_.record.uncovered_share == pytest.approx(uncovered, abs=0.03)
+    estimates, grid = estimator.estimate(target[faint]), estimator.grid_
+    assert np.mean(estimates.summaries["flags"] & OUT_OF_TRAINING > 0) >= 0.95
+    pit = truth_terms(estimates.pdf, cumulative(estimates.pdf, grid), grid, truth[faint]).pit
+    assert np.mean(abs(pit - 0.5) < 0.475) > 0.9
+
+
+def test_density_ratio_of_two_gaussians():
+    rng = np.random.default_rng(0)
+    training, target = rng.normal(size=(5000, 2)), rng.normal([0.5, 0], size=(10_000, 2))
+    error = density_ratio(training, np.ones(5000), target) / np.exp(0.5 * training[:, 0] - 0.125)
+    assert np.median(abs(error - 1)) < 0.1
