@@ -15,7 +15,7 @@ def bright_cut(table, options):
 
 
 def colour_selection(table, options):
-    """Spectra succeed for 5% of the galaxies bluest in the third colour, and for all the reddest."""
+    """Spectra succeed for 5% of the bluest in the third colour, rising to all of the reddest."""
     blue, red = options["bands"][2:4]
     rank = pd.Series(table[blue] - table[red]).rank(pct=True).to_numpy()
     return _rows(table, np.random.default_rng(0).random(len(rank)) < 0.05 + 0.95 * rank**2)

@@ -34,7 +34,9 @@ def imports(path):
 
 
 def test_imports_run_one_way():
-    modules = {".".join(p.relative_to(SOURCE).with_suffix("").parts): p for p in SOURCE.rglob("*.py")}
+    modules = {
+        ".".join(p.relative_to(SOURCE).with_suffix("").parts): p for p in SOURCE.rglob("*.py")
+    }
     assert {layer(module) for module in modules} == set(range(len(LAYERS)))
     upward = [
         (module, name)

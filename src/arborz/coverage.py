@@ -82,6 +82,6 @@ def _surprise(inputs: Array, mixture: Packed) -> Array:
     n_bands, n_components = mixture.means.shape
     surprise, shares = np.empty(len(inputs)), np.empty(n_components, np.float32)
     for i in range(len(inputs)):
-        of_magnitude = memberships(inputs, i, mixture, np.intp(1), shares)
+        of_magnitude = memberships(inputs, i, mixture, 1, shares)
         surprise[i] = of_magnitude - memberships(inputs, i, mixture, n_bands, shares)
     return surprise

@@ -117,11 +117,11 @@ class ArborZ(RegressorMixin, BaseEstimator):
         return self.estimate(X).pdf
 
     def predict(self, X: Any) -> Array:
-        """Each galaxy's best redshift: the PDF's mode, or for "classic", as in the paper, its mean."""
+        """The PDF's mode; for "classic", as in the paper, its mean."""
         return self.estimate(X).summaries["zmean" if self.method == "classic" else "zmode"]
 
     def score(self, X: Any, z: Any, sample_weight: Any = None) -> float:
-        """Minus the CDE loss, so that higher is better. Rows with no finite redshift do not count."""
+        """Minus the CDE loss, so that higher is better. Rows with no redshift do not count."""
         pdf = self.predict_pdf(X)
         z = _per_row(z, pdf, "z")
         known = np.isfinite(z)

@@ -37,5 +37,5 @@ class Grid:
 
     @property
     def cell_edges(self) -> Array:
-        """The bounds of each point's cell. The end cells are half as wide, as in the trapezoid rule."""
+        """The bounds of each point's cell. The end cells are half as wide as the rest."""
         return np.concatenate([[self.zmin], self.points[1:] - self.step / 2, [self.zmax]])

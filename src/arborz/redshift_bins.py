@@ -53,13 +53,13 @@ class RedshiftBins:
 
     @property
     def centres(self) -> Array:
-        return np.asarray(self.edges[1:] + self.edges[:-1]) / 2
+        return np.asarray((self.edges[1:] + self.edges[:-1]) / 2)
 
     def index(self, z: Array) -> Array:
         return np.searchsorted(self.edges[1:-1], z)
 
     def cell_shares(self, cell_edges: Array, blur: float) -> Array:
-        """Shape (bins, cells): the share of each bin, a blurred top hat, that falls in each cell."""
+        """Shape (bins, cells): the share of each bin, a blurred top hat, in each cell."""
         blur = max(blur, 1e-9)
         reach = (cell_edges - self.edges[:, None]) / blur
         ramps = blur * (reach * ndtr(reach) + np.exp(-(reach**2) / 2) / np.sqrt(2 * np.pi))

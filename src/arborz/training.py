@@ -40,7 +40,7 @@ def train(
     n_threads: int,
     progress: Callable[[float], object],
 ) -> Model:
-    """`target`, if given, holds the columns of unlabelled galaxies that the weights should match."""
+    """`target` holds the columns of unlabelled galaxies that the weights should match."""
     photometry, rng = training_set.photometry, np.random.default_rng(seed)
     order = rng.permutation(len(training_set.z))
     X, z, weights = training_set.columns[order], training_set.z[order], training_set.weights[order]

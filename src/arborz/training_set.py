@@ -48,7 +48,7 @@ def select(
         "galaxies would get a wrong answer; raise zmax, or remove them if they are failures",
     )
     on_grid = known & (z >= zmin) & (z <= zmax)
-    _require_enough(on_grid.sum(), "between zmin and zmax the training set has")
+    _require_enough(int(on_grid.sum()), "between zmin and zmax the training set has")
     photometry = photometry.fitted(X[on_grid])
     usable = on_grid & ~np.isnan(photometry.magnitudes(X)).all(axis=1)
     if not usable.all():

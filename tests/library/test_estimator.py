@@ -145,8 +145,10 @@ def test_any_row_gets_a_proper_pdf(small_model):
 
 
 def test_flags(fitted):
-    usual = np.array([23.0, 23, 23]) + [np.sin(1.5), 0, -0.25]  # z = 0.5
-    X = np.array([usual, usual + 4, usual - 4, usual + [3, 0, 0], [np.nan, 23, 22.75], [-99] * 3])
+    usual = 23 + np.array([np.sin(1.5), 0, -0.25])  # z = 0.5
+    X = np.array(
+        [usual, usual + 4, usual - 4, usual + 3 * np.eye(3)[0], [np.nan, 23, 22.75], [-99] * 3]
+    )
     estimates = fitted.estimate(X)
     flags = estimates.summaries["flags"]
     assert flags[0] == 0

@@ -53,7 +53,7 @@ def _resolution(task: Task, photometry: Photometry) -> float:
     binning = staggered_binning(task.inputs, photometry, use_colours=True)
     forests, bins, held = _train(task, pilot, binning)
     P = forests.probabilities(task.inputs[held])
-    z, z_phot = task.z[held], P @ (bins.edges[1:] + bins.edges[:-1]) / (2 * P.sum(axis=1))
+    z, z_phot = task.z[held], P @ bins.centres / P.sum(axis=1)
     misses = abs(z_phot - z) / (1 + abs(z))
     median = np.quantile(misses, 0.5, weights=task.weights[held], method="inverted_cdf")
     return MEDIAN_TO_SIGMA * float(median)

@@ -16,7 +16,7 @@ BELL_HEIGHT = 0.4 / 33.0**16  # gives `_add_bell` unit area
 def redshift_density(
     mixture: Packed, inputs: Array, redshifts: Array, scales: Array, floor: float
 ) -> Array:
-    """Shape (N, redshifts), float32: the density at each redshift, times its scale, plus `floor`."""
+    """Shape (N, redshifts): the density at each redshift, times its scale, plus `floor`."""
     padded = np.zeros((2, round_up(len(redshifts), 4 * LANES)), np.float32)
     padded[:, : len(redshifts)] = redshifts, scales
     result = aligned_zeros((len(inputs), padded.shape[1]))

@@ -14,7 +14,7 @@ from arborz.trees.grower import MAX_LEAVES
 
 @dataclass(frozen=True)
 class Trees:
-    """Many trees, end to end. Tree t's leaves are numbered from `starts[t] + t` among all leaves."""
+    """Many trees, end to end. Tree t's leaves start at `starts[t] + t` among all leaves."""
 
     splits: Array
     """Shape (splits, 3): leaf, feature, level."""
