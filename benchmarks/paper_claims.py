@@ -9,6 +9,7 @@ from pathlib import Path
 
 import catalogues
 import numpy as np
+from markdown_table import print_table
 
 from arborz.metrics import half_width_68
 from arborz_cli.console import quiet_rail
@@ -19,7 +20,6 @@ from rail.evaluation.arborz_compare import ArborZComparison
 METHODS = ("classic", "joint")
 NETWORKS = ("annz", "d1", "cc2")
 PAPERS_CUT = 0.99
-TMVA_ROWS = 3000  # the part of each test set on which TMVA, the paper's engine, was scored
 RESAMPLES = 200
 
 
@@ -37,11 +37,13 @@ def estimate_all(catalogue):
     return pdfs
 
 
-def print_table(title, columns, rows):
-    """Print Markdown. `columns` maps each heading to a format of a row's figures."""
-    print(f"\n{title}\n\n| | {' | '.join(columns)} |\n|{' --- |' * (len(columns) + 1)}")
-    for name, row in rows.items():
-        print(f"| {name} | {' | '.join(form.format(**row) for form in columns.values())} |")
+def show(title, columns, rows):
+    """`columns` maps each heading to a format of a row's figures."""
+    print(f"\n{title}\n")
+    print_table(
+        {"": name} | {heading: form.format(**row) for heading, form in columns.items()}
+        for name, row in rows.items()
+    )
 
 
 def scatter_ratio(ours, theirs):
@@ -69,7 +71,7 @@ def report(catalogue, folder):
         source: f"{{chi2_{source}:.2f}} ± {{chi2_{source}_error:.2f}}"
         for source in ("stacked", "mean", "mode")
     }
-    print_table("Chi-squared of N(z)", chi2, rows)
+    show("Chi-squared of N(z)", chi2, rows)
     errors = {
         "σ68": "{sigma68:.4f}",
         "pull mean": "{pull_mean:+.3f}",
@@ -77,7 +79,7 @@ def report(catalogue, folder):
         "catastrophic": "{catastrophic:.1%}",
         "CDE loss": "{cde:.2f}",
     }
-    print_table("Scatter and errors", errors, rows)
+    show("Scatter and errors", errors, rows)
 
     passes = pdfs["classic"].ancil["p_peak"] > PAPERS_CUT
     cuts = {f"{name}, the best 88%": rows[name] for name in METHODS}
@@ -91,21 +93,14 @@ def report(catalogue, folder):
         "σ68, kept": "{sigma68_kept:.4f}",
         "σ68, rejected": "{sigma68_rejected:.4f}",
     }
-    print_table("The P_peak cut", quality, cuts)
+    show("The P_peak cut", quality, cuts)
 
     ratios = {
         method: {name: scatter_ratio(residuals[method], residuals[name]) for name in NETWORKS}
         for method in METHODS
     }
     against = {name: f"{{{name}[0]:.3f}} ± {{{name}[1]:.3f}}" for name in NETWORKS}
-    print_table("ArborZ's σ68 over each network's", against, ratios)
-
-    first = residuals["classic"][:TMVA_ROWS]
-    pull = first / pdfs["classic"].ancil["sigma68"][:TMVA_ROWS]
-    print(
-        f"\nclassic on the first {len(first):,} galaxies: σ68 {half_width_68(first):.4f}, "
-        f"pull width {half_width_68(pull):.2f}, catastrophic {np.mean(np.abs(pull) > 3):.1%}"
-    )
+    show("ArborZ's σ68 over each network's", against, ratios)
 
 
 def main():

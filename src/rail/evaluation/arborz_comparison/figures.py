@@ -56,7 +56,7 @@ def _panels(
 
 
 def _centres(edges: Array) -> Array:
-    return np.asarray(edges[1:] + edges[:-1]) / 2
+    return np.asarray((edges[1:] + edges[:-1]) / 2)
 
 
 def _curve(axes: Axes, histogram: Histogram, **style: Any) -> None:
