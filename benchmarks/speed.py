@@ -12,6 +12,7 @@ import tempfile
 import time
 from pathlib import Path
 
+from markdown_table import print_table
 from timings import doors, estimation, features, training
 from timings.workbench import FULL, SMALL, Workbench
 
@@ -51,23 +52,6 @@ def main():
             print(f"## {name}\n\n{title}\n", flush=True)
             print_table(list(SECTIONS[name](bench)))
             print(f"\n({time.perf_counter() - started:.0f} s)\n", flush=True)
-
-
-def print_table(rows):
-    """Print dicts as a markdown table, with a column for each key."""
-    columns = list(dict.fromkeys(key for row in rows for key in row))
-    for cells in (
-        columns,
-        ["---"] * len(columns),
-        *([r.get(c, "") for c in columns] for r in rows),
-    ):
-        print("| " + " | ".join(map(cell_text, cells)) + " |")
-
-
-def cell_text(value):
-    if isinstance(value, str):
-        return value
-    return f"{value:,.0f}" if abs(value) >= 100 else f"{value:.3g}"
 
 
 if __name__ == "__main__":

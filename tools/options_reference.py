@@ -25,7 +25,8 @@ def our_stages():
         for stage in vars(rail.arborz).values()
         if isinstance(stage, type) and issubclass(stage, RailStage)
     ]
-    return sorted(ours, key=lambda stage: (stage.__module__, stage.name))
+    # Informers before their estimators, and those before the stages that serve them.
+    return sorted(ours, key=lambda s: ("algos" not in s.__module__, s.__module__, len(s.inputs)))
 
 
 def section(stage):

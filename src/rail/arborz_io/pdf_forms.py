@@ -54,7 +54,7 @@ class PdfForm:
         peak far across the grid, and so add several times the PDF's true area.
         """
         spread = np.tanh(np.linspace(-TAIL_CROWDING, TAIL_CROWDING, self.n_quantiles))
-        return (spread - spread[0]) / np.ptp(spread)
+        return np.asarray((spread - spread[0]) / np.ptp(spread))
 
     def encode(self, pdf: NDArray[np.float32]) -> Columns:
         """Turn (N, nzbins) densities into the columns of qp's "data" group."""

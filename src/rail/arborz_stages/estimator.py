@@ -31,7 +31,8 @@ class BaseEstimator(CatalogueStage, CatEstimator):
     inputs = [("model", SafeModelHandle), ("input", TableHandle)]  # noqa: RUF012
     outputs = [("output", LazyPdfHandle)]  # noqa: RUF012
     config_options = CatEstimator.config_options | dict(
-        **options.shared("chunk_size"),
+        **options.shared("chunk_size", "calc_summary_stats"),
+        **options.shared("calculated_point_estimates", "recompute_point_estimates"),
         **options.shared_but_unset("bands", *options.SENTINELS, *options.GRID),
         **options.COMMON,
         id_col=options.optional(

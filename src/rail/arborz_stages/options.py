@@ -20,11 +20,14 @@ SENTINELS = ("nondetect_val", "nonobserved_val")
 _SHARED_HELP = {
     "hdf5_groupname": "HDF5 group of the catalogue. A flat table needs no change.",
     "redshift_col": "Column of true redshifts. An estimator copies it, if present, to its output.",
-    "chunk_size": "Most rows to hold at a time. It does not change the result.",
+    "chunk_size": "Most rows in a chunk. It does not change the result.",
+    "calc_summary_stats": "Add RAIL's columns of quantiles and moments.",
+    "calculated_point_estimates": "Name zbest to add it. zmode, zmean and zmedian always come.",
+    "recompute_point_estimates": "No effect: the point estimates always come from the PDF.",
     "bands": "Columns of magnitudes or fluxes, from blue to red.",
     "ref_band": "The band whose magnitude is a feature beside the colours.",
     "mag_limits": "Magnitude that stands for a non-detection, by band.",
-    "err_bands": "Columns of errors, in the order of bands. Read only with use_errors.",
+    "err_bands": "Columns of errors, in the order of bands. Read only if the model uses errors.",
     "nondetect_val": "Value that marks a non-detection.",
     "nonobserved_val": "Value that marks a band that was not observed.",
     "zmin": "Lowest redshift of the grid.",
@@ -51,10 +54,12 @@ def shared_but_unset(*names: str) -> dict[str, Param]:
     return {name: optional(SHARED_PARAMS.get(name).dtype, _SHARED_HELP[name]) for name in names}
 
 
-def from_dataclass(cls: Any) -> dict[str, Param]:
+def from_dataclass(cls: Any, help_prefix: str) -> dict[str, Param]:
     """One option for each field of a dataclass, with the field's default and help."""
     return {
-        field.name: Param(type(field.default), field.default, msg=field.metadata["help"])
+        field.name: Param(
+            type(field.default), field.default, msg=help_prefix + field.metadata["help"]
+        )
         for field in dataclasses.fields(cls)
     }
 

@@ -22,6 +22,7 @@ from rail.arborz_stages.informer import BaseInformer
 
 MAX_TARGET_ROWS = 200_000  # plenty for a density ratio; a whole survey may be named
 TARGET_CHUNK_ROWS = 100_000
+CLASSIC_OPTIONS = options.from_dataclass(ClassicOptions, "For classic only. ")
 
 
 class ArborZInformer(BaseInformer):
@@ -38,7 +39,7 @@ class ArborZInformer(BaseInformer):
         target_sample=options.optional(
             str, "Unlabelled catalogue of the target, from which to derive training weights."
         ),
-        **options.from_dataclass(ClassicOptions),
+        **CLASSIC_OPTIONS,
     )
 
     def _train(
@@ -51,7 +52,7 @@ class ArborZInformer(BaseInformer):
     ) -> Any:
         from arborz import ArborZ
 
-        classic = {name: self.config[name] for name in options.from_dataclass(ClassicOptions)}
+        classic = {name: self.config[name] for name in CLASSIC_OPTIONS}
         estimator = ArborZ(
             method=self.config.method,
             bands=photometry.bands,
