@@ -12,6 +12,7 @@ from arborz.arrays import Array
 from arborz.compiled import inlined, kernel
 from arborz.errors import require
 from arborz.grid import Grid
+from arborz.lanes import LANES, greatest, larger, load, spread
 
 ODDS_WINDOW = 0.06
 """`odds` is the probability within this many times (1 + zmode) of zmode."""
@@ -82,17 +83,20 @@ def _quantile_cells(pdf: Array, levels: Array) -> Array:
 @inlined
 def _accumulate(density: Array, cdf: Array) -> tuple[int, float]:
     """Fill `cdf`, not normalised. Return the mode and the mean, in grid steps."""
-    last = len(density) - 1
-    area, area_under_cdf, highest, previous = 0.0, 0.0, density[0], np.float64(density[0])
+    last, highest = len(density) - 1, spread(density[0])
+    area, area_under_cdf = 0.0, 0.0
     cdf[0] = 0
-    for j in range(1, last + 1):
-        value = density[np.uintp(j)]
-        area += previous + value
-        cdf[np.uintp(j)], previous = area, np.float64(value)
+    for j in range(last):
+        area += density[j] + density[j + 1]
+        cdf[j + 1] = area
         area_under_cdf += area
-        highest = max(highest, value)
+    for j in range(0, last + 2 - LANES, LANES):
+        highest = larger(highest, load(density, j))
+    top = greatest(highest)
+    for j in range(max(last + 1 - LANES, 0), last + 1):
+        top = max(top, density[np.uintp(j)])
     mode = 0
-    while mode < last and density[np.uintp(mode)] != highest:
+    while mode < last and density[np.uintp(mode)] != top:
         mode += 1
     return mode, last + 0.5 - area_under_cdf / area
 

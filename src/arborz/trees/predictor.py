@@ -2,12 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
 from arborz.arrays import Array, check_array
-from arborz.compiled import kernel
+from arborz.compiled import inlined, kernel
 from arborz.errors import require
 from arborz.trees.grower import MAX_LEAVES
 
@@ -60,9 +60,23 @@ def route(levels: Array, splits: Array, leaf_of_row: Array) -> None:
     """
     for i in range(len(leaf_of_row)):
         leaf_of_row[i] = 0
-    for s in range(len(splits)):
-        leaf, level, new_leaf = np.uint8(splits[s, 0]), np.uint8(splits[s, 2]), np.uint8(s + 1)
-        column = levels[splits[s, 1]]
+    for first in range(0, len(splits), 4):  # four splits for each pass over the galaxies
+        a, b = _split(splits, first), _split(splits, first + 1)
+        c, d = _split(splits, first + 2), _split(splits, first + 3)
         for i in range(len(leaf_of_row)):
-            current = leaf_of_row[i]
-            leaf_of_row[i] = new_leaf if (current == leaf) & (column[i] > level) else current
+            leaf = _follow(leaf_of_row[i], a, levels[a[1], i])
+            leaf = _follow(leaf, b, levels[b[1], i])
+            leaf = _follow(leaf, c, levels[c[1], i])
+            leaf_of_row[i] = _follow(leaf, d, levels[d[1], i])
+
+
+@inlined
+def _split(splits: Array, s: int) -> tuple[Any, ...]:
+    """Leaf, feature, level and new leaf. Past the end, the last split again, which moves nobody."""
+    s = min(s, len(splits) - 1)
+    return np.uint8(splits[s, 0]), splits[s, 1], np.uint8(splits[s, 2]), np.uint8(s + 1)
+
+
+@inlined
+def _follow(leaf: Any, split: tuple[Any, ...], level: Any) -> Any:
+    return split[3] if (leaf == split[0]) & (level > split[2]) else leaf
