@@ -8,8 +8,8 @@ from sklearn.neighbors import KNeighborsRegressor
 from sklearn.neural_network import MLPRegressor
 
 from arborz import metrics, model_file
-from arborz.committee import Committee, fill_missing
-from arborz.committee_training import stack
+from arborz.committee.model import Committee, fill_missing
+from arborz.committee.training import stack
 from arborz.errors import ArborZError
 from arborz.flags import Flags
 from arborz.grid import Grid

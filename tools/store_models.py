@@ -9,7 +9,7 @@ import numpy as np
 
 from arborz import ArborZ, model_file
 from arborz.classic_options import ClassicOptions
-from arborz.committee_training import PRESETS, train_committee
+from arborz.committee.training import PRESETS, train_committee
 from arborz.grid import Grid
 from arborz.training_set import select
 

@@ -40,7 +40,7 @@ class NNCommitteeInformer(BaseInformer):
     def _train(
         self, photometry: Photometry, grid: Grid, columns: Array, z: Array, weights: Array | None
     ) -> Any:
-        from arborz.committee_training import PRESETS, train_committee
+        from arborz.committee.training import PRESETS, train_committee
 
         config = self.config
         name = config.preset.lower()
@@ -66,6 +66,6 @@ class NNCommitteeEstimator(BaseEstimator):
     interactive_function = "nn_committee_estimator"
 
     def _model_class(self) -> type[Any]:
-        from arborz.committee import Committee
+        from arborz.committee.model import Committee
 
         return Committee

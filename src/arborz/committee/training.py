@@ -12,7 +12,7 @@ from sklearn.neural_network import MLPRegressor
 from threadpoolctl import threadpool_limits
 
 from arborz.arrays import Array
-from arborz.committee import Committee, Inputs, Networks, fill_missing, values_of
+from arborz.committee.model import Committee, Inputs, Networks, fill_missing, values_of
 from arborz.errors import require
 from arborz.grid import Grid
 from arborz.training_set import TrainingSet

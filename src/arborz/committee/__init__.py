@@ -1,0 +1,1 @@
+"""The rival: a committee of small neural networks, after ANNz."""
