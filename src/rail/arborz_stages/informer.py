@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 from ceci.config import StageParameter as Param
-from numpy.typing import NDArray
 from rail.core.data import ModelHandle, TableLike
 from rail.estimation.informer import CatInformer
 
 from arborz import limits, model_file
+from arborz.arrays import Array
 from arborz.grid import Grid
 from arborz.photometry import Photometry
 from rail.arborz_io.catalogue import Catalogue
@@ -67,12 +67,7 @@ class BaseInformer(CatalogueStage, CatInformer):
         self.add_data("model", model_file.to_payload(self.model))
 
     def _train(
-        self,
-        photometry: Photometry,
-        grid: Grid,
-        columns: NDArray[np.float64],
-        z: NDArray[np.float64],
-        weights: NDArray[np.float64] | None,
+        self, photometry: Photometry, grid: Grid, columns: Array, z: Array, weights: Array | None
     ) -> Any:
         """Return the model, given the catalogue's raw values of `photometry.columns`."""
         raise NotImplementedError

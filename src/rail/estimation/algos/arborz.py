@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 from ceci.config import StageParameter as Param
-from numpy.typing import NDArray
 
+from arborz.arrays import Array
 from arborz.classic_options import ClassicOptions
 from arborz.grid import Grid
 from arborz.photometry import Photometry
@@ -43,12 +43,7 @@ class ArborZInformer(BaseInformer):
     )
 
     def _train(
-        self,
-        photometry: Photometry,
-        grid: Grid,
-        columns: NDArray[np.float64],
-        z: NDArray[np.float64],
-        weights: NDArray[np.float64] | None,
+        self, photometry: Photometry, grid: Grid, columns: Array, z: Array, weights: Array | None
     ) -> Any:
         from arborz import ArborZ
 
@@ -75,7 +70,7 @@ class ArborZInformer(BaseInformer):
         self._report(model.describe().splitlines())
         return model
 
-    def _read_target(self, photometry: Photometry) -> NDArray[np.float64] | None:
+    def _read_target(self, photometry: Photometry) -> Array | None:
         """The target sample's photometry; of a large one, a random part."""
         if is_unset(self.config.target_sample):
             return None
