@@ -5,6 +5,7 @@ from pathlib import Path
 import h5py
 import numpy as np
 import pytest
+import structlog
 from hypothesis import settings
 
 settings.register_profile("quick", max_examples=25, deadline=None, derandomize=True, database=None)
@@ -29,6 +30,12 @@ def magnitudes_and_redshifts(table):
 def in_scratch_folder(tmp_path, monkeypatch):
     """RAIL's stages write to the working directory."""
     monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture(autouse=True)
+def rail_logs_as_usual():
+    """The command silences RAIL for the rest of its process, which here runs other tests too."""
+    structlog.reset_defaults()
 
 
 @pytest.fixture(scope="session")

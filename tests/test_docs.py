@@ -15,7 +15,7 @@ def blocks(page):
     return re.findall(r"^```(python|bash)\n(.*?)^```", page.read_text(), re.DOTALL | re.MULTILINE)
 
 
-@pytest.mark.parametrize("page", filter(blocks, PAGES), ids=lambda page: page.name)
+@pytest.mark.parametrize("page", list(filter(blocks, PAGES)), ids=lambda page: page.name)
 def test_snippets_run(page):
     Path("examples").symlink_to(ROOT / "examples")
     steps = [

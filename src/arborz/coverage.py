@@ -30,19 +30,30 @@ class Coverage:
     faintest: float
     most_surprising: float
     """The bound on `ColourDensity.surprise`."""
+    covered_limit: float | None
+    """The reference band's limit, if the training set has its share of non-detections there."""
 
     def __post_init__(self) -> None:
         bounds = [self.brightest, self.faintest, self.most_surprising]
         require(np.isfinite(bounds).all(), "the bounds of the training set are not finite")
 
     @classmethod
-    def fit(cls, inputs: Array, surprise: Array) -> Self:
-        bright, faint = np.quantile(inputs[:, 0], [MAGNITUDE_TAIL, 1 - MAGNITUDE_TAIL])
-        return cls(float(bright), float(faint), float(np.quantile(surprise, 1 - COLOUR_TAIL)))
+    def fit(cls, reference: Array, surprise: Array, limit: float) -> Self:
+        """`limit` is the reference magnitude that stands for a non-detection."""
+        undetected = reference == limit
+        bright, faint = np.quantile(reference[~undetected], [MAGNITUDE_TAIL, 1 - MAGNITUDE_TAIL])
+        return cls(
+            float(bright),
+            float(faint),
+            float(np.quantile(surprise, 1 - COLOUR_TAIL)),
+            limit if undetected.mean() > MAGNITUDE_TAIL else None,
+        )
 
     def judge(self, reference: Array, surprise: Array) -> tuple[Array, Array]:
         """Each galaxy's flags, and its doubt: 0 inside the training set, and growing outside."""
         fainter = np.maximum(reference - self.faintest, 0)
+        if self.covered_limit is not None:
+            fainter[np.isclose(reference, self.covered_limit)] = 0
         brighter = np.maximum(self.brightest - reference, 0)
         stranger = np.maximum(surprise - self.most_surprising, 0)
         flags = (

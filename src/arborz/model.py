@@ -107,9 +107,8 @@ class Model:
         empty = missing[:, : len(self.photometry.bands)].all(axis=1)
         gaps = missing.any(axis=1)
 
-        P, reference, surprise = (self._evaluate_with_gaps if gaps.any() else self._evaluate)(
-            values
-        )
+        evaluate = self._evaluate_with_gaps if gaps.any() else self._evaluate
+        P, reference, surprise = evaluate(values)
         flags, doubt = self.coverage.judge(reference, surprise)
         p_peak = P.max(axis=1)
         pdf = estimates.pdf[rows]

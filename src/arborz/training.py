@@ -53,7 +53,8 @@ def train(
         mixture = fit_with_gaps(with_z, photometry, rng)
         filled = draw_missing(mixture, with_z, 1)[:, 0, :-1]
         inputs, density = with_colours(filled, photometry), ColourDensity(mixture, photometry)
-        coverage = Coverage.fit(inputs, density.surprise(inputs))
+        limit = photometry.mag_limits[photometry.ref_index]
+        coverage = Coverage.fit(inputs[:, 0], density.surprise(inputs), limit)
         uncovered = None
         if target is not None:
             values = _target_values(target, photometry, scaling, rng)

@@ -164,6 +164,14 @@ def test_flags(fitted):
         assert lost & Flags.OUTSIDE_GRID == expected
 
 
+def test_non_detections_do_not_move_the_faint_bound():
+    X, z = galaxies(500)
+    X[:25, 1] = 99
+    estimator = ArborZ(**OPTIONS, mag_limits=[29, 29, 29]).fit(X, z)
+    flags = estimator.estimate([X[0], [27, 27, 27]]).summaries["flags"]
+    assert list(flags & Flags.FAINTER_THAN_TRAINING) == [0, Flags.FAINTER_THAN_TRAINING]
+
+
 @pytest.mark.parametrize("method", ["joint", "classic"])
 @pytest.mark.parametrize("n_bands", [1, 20])
 def test_smallest_training_set_with_no_complete_row(method, n_bands):

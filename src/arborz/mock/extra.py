@@ -14,5 +14,5 @@ def import_extra(module: str) -> ModuleType:
         package = module.partition(".")[0]
         raise ArborZError(
             f"mock catalogues need the package {package} ({error}); "
-            "install it with: pip install 'pz-rail-arborz[mock]'"
+            "install the extra pz-rail-arborz[mock]: in a clone, pip install '.[mock]'"
         ) from error

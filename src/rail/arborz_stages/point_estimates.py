@@ -15,7 +15,7 @@ from arborz.grid import Grid
 from rail.arborz_io.pdf_forms import Columns
 
 LOSS_WIDTH = 0.15  # RAIL's gamma
-MAX_CANDIDATES = 301
+MAX_CANDIDATES = 101
 RAIL_QUANTILES = {"z_q2p5": 0.025, "z_q16": 0.16, "z_q84": 0.84, "z_97p5": 0.975}
 
 
