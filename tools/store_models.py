@@ -27,7 +27,7 @@ def main():
     rng = np.random.default_rng(0)
     (train, z), (X, _) = galaxies(150, rng), galaxies(12, rng)
     X[0, 0], X[1, 1], X[2, 2:], X[3], X[4, :3] = 99, -99, np.nan, -99, X[4, :3] + 2
-    joint = ArborZ(n_forests=1, **OPTIONS).fit(train, z).model_
+    joint = ArborZ(**OPTIONS).fit(train, z).model_
     classic = ArborZ("classic", classic=ClassicOptions(n_bins=8, n_trees=10), **OPTIONS)
     grid = Grid(0.0, 2.0, 81)
     models = {

@@ -61,7 +61,7 @@ class ArborZ(RegressorMixin, BaseEstimator):
     zmax: float = 3.0
     nzbins: int = 301
     classic: ClassicOptions | None = None
-    n_forests: int = 2
+    n_forests: int = 1
     """Forests that the joint method averages. Time grows in proportion, and accuracy a little."""
     random_state: int = 0
     n_threads: int | None = None

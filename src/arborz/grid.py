@@ -1,6 +1,7 @@
 """The redshift grid on which PDFs are tabulated."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -35,7 +36,7 @@ class Grid:
     def step(self) -> float:
         return (self.zmax - self.zmin) / (self.nzbins - 1)
 
-    @property
+    @cached_property
     def cell_edges(self) -> Array:
         """The bounds of each point's cell. The end cells are half as wide as the rest."""
         return np.concatenate([[self.zmin], self.points[1:] - self.step / 2, [self.zmax]])

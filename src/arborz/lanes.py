@@ -161,6 +161,30 @@ def greatest(builder: Any, vector: Any) -> Any:
     return _reduce(builder, vector, lambda a, b: _larger(builder, a, b))
 
 
+@_instruction(_floats, _floats)
+def running_total(builder: Any, vector: Any) -> Any:
+    """Each lane's sum with all the lanes before it."""
+    for shift in (1, 2, 4, 8):
+        moved = _shuffle(
+            builder, _FLOATS(None), vector, list(range(LANES - shift, 2 * LANES - shift))
+        )
+        vector = builder.fadd(vector, moved)
+    return vector
+
+
+@_instruction(types.uint64, _floats, _floats)
+def lanes_at_least(builder: Any, a: Any, b: Any) -> Any:
+    """An integer whose bit k says whether a >= b in lane k."""
+    bits = builder.bitcast(builder.fcmp_ordered(">=", a, b), ir.IntType(LANES))
+    return builder.zext(bits, ir.IntType(64))
+
+
+@_instruction(types.intp, types.uint64)
+def lowest_bit(builder: Any, bits: Any) -> Any:
+    """The number of the lowest bit that is set."""
+    return builder.cttz(bits, ir.IntType(1)(0))
+
+
 larger = _instruction(_floats, _floats, _floats)(_larger)
 
 
@@ -188,6 +212,15 @@ def exp(x: Any) -> Any:
     for _ in range(8):
         result = result * result
     return result
+
+
+@_instruction(types.void, _byte_array, types.intp)
+def prefetch(builder: Any, array: Any, position: Any) -> None:
+    """Start to bring these 64 bytes into the second-level cache."""
+    address, number = builder.gep(array, [position]), ir.IntType(32)
+    kind = ir.FunctionType(ir.VoidType(), [address.type, number, number, number])
+    function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+    builder.call(function, [address, number(0), number(2), number(1)])
 
 
 @_instruction(_shorts)

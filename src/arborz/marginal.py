@@ -11,7 +11,7 @@ from arborz.mixture.missing import draw_missing
 from arborz.redshift_bins import RedshiftBins
 
 DRAWS = (8, 16)  # with one value missing, and with more
-DRAWN_ROWS = 1024  # evaluated at a time
+DRAWN_ROWS = 4096  # evaluated at a time
 NOISE_LEFT = 0.6  # of the variance of independent draws; ours are stratified
 
 

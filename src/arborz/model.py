@@ -25,7 +25,7 @@ from arborz.threads import thread_count, thread_map
 
 Forest = JointForest | ClassicForests
 
-BLOCK_ROWS = 1024
+BLOCK_ROWS = 4096  # enough to repay fetching every leaf from memory
 LOST_SHARE = 0.01
 
 
@@ -110,9 +110,8 @@ class Model:
         evaluate = self._evaluate_with_gaps if gaps.any() else self._evaluate
         P, reference, surprise = evaluate(values)
         flags, doubt = self.coverage.judge(reference, surprise)
-        p_peak = P.max(axis=1)
         pdf = estimates.pdf[rows]
-        lost = self._gridder.fill(P, pdf)
+        p_peak, lost = self._gridder.fill(P, pdf)
         widen(pdf, doubt, self.grid)
         summaries, several_peaks = summarise_with_peaks(pdf, self.grid)
         flags |= (

@@ -12,7 +12,20 @@ from arborz.arrays import Array
 from arborz.compiled import inlined, kernel
 from arborz.errors import require
 from arborz.grid import Grid
-from arborz.lanes import LANES, greatest, larger, load, spread
+from arborz.lanes import (
+    LANES,
+    greatest,
+    lane,
+    lanes_at_least,
+    larger,
+    load,
+    lowest_bit,
+    multiply_add,
+    running_total,
+    spread,
+    store,
+    total,
+)
 
 ODDS_WINDOW = 0.06
 """`odds` is the probability within this many times (1 + zmode) of zmode."""
@@ -57,10 +70,9 @@ def _checked(pdf: Array, grid: Grid) -> Array:
 
 @kernel
 def _summarise(pdf: Array, zmin: float, step: float, table: Array, several: Array) -> None:
-    cdf = np.empty(pdf.shape[1])
+    density, cdf = _scratch(pdf.shape[1]), _scratch(pdf.shape[1])
     for i in range(len(pdf)):
-        density = pdf[i]
-        mode, mean = _accumulate(density, cdf)
+        mode, mean = _accumulate(pdf, i, density, cdf)
         window = ODDS_WINDOW * (1 + zmin + mode * step) / step
         table[0, i] = zmin + step * mode
         table[1, i] = zmin + step * mean
@@ -72,33 +84,43 @@ def _summarise(pdf: Array, zmin: float, step: float, table: Array, several: Arra
 
 @kernel
 def _quantile_cells(pdf: Array, levels: Array) -> Array:
-    cdf, cells = np.empty(pdf.shape[1]), np.empty((len(pdf), len(levels)))
+    density, cdf = _scratch(pdf.shape[1]), _scratch(pdf.shape[1])
+    cells = np.empty((len(pdf), len(levels)))
     for i in range(len(pdf)):
-        _accumulate(pdf[i], cdf)
+        _accumulate(pdf, i, density, cdf)
         for k in range(len(levels)):
             cells[i, k] = _cell_of(cdf, levels[k])
     return cells
 
 
 @inlined
-def _accumulate(density: Array, cdf: Array) -> tuple[int, float]:
-    """Fill `cdf`, not normalised. Return the mode and the mean, in grid steps."""
-    last, highest = len(density) - 1, spread(density[0])
-    area, area_under_cdf = 0.0, 0.0
-    cdf[0] = 0
-    for j in range(last):
-        area += density[j] + density[j + 1]
-        cdf[j + 1] = area
-        area_under_cdf += area
-    for j in range(0, last + 2 - LANES, LANES):
-        highest = larger(highest, load(density, j))
-    top = greatest(highest)
-    for j in range(max(last + 1 - LANES, 0), last + 1):
-        top = max(top, density[np.uintp(j)])
-    mode = 0
-    while mode < last and density[np.uintp(mode)] != top:
-        mode += 1
-    return mode, last + 0.5 - area_under_cdf / area
+def _accumulate(pdf: Array, row: int, density: Array, cdf: Array) -> tuple[int, float]:
+    """Copy a PDF to `density` and fill `cdf`, not normalised. Return its mode and mean, in steps.
+
+    Both must come from `_scratch`, which leaves room for a vector beyond the end.
+    """
+    last = len(density) - 1
+    for j in range(last + 1):
+        density[j] = pdf[np.uintp(row), j]
+    area = moment = highest = spread(0.0)
+    cells = running_total(spread(1.0)) - spread(1.0)
+    for j in range(0, last + 1, LANES):
+        values = load(density, j)
+        sums = running_total(values)
+        # Twice the trapezoid rule's area up to each point.
+        store(cdf, j, (area + sums) * spread(2.0) - values - spread(density[0]))
+        area, highest = area + spread(lane(sums, LANES - 1)), larger(highest, values)
+        moment, cells = multiply_add(values, cells, moment), cells + spread(LANES)
+    top, start = spread(greatest(highest)), 0
+    while start + LANES <= last and not lanes_at_least(load(density, start), top):
+        start += LANES
+    mode = min(start + lowest_bit(lanes_at_least(load(density, start), top)), last)
+    return mode, (2 * total(moment) - last * density[last]) / cdf[last]
+
+
+@inlined
+def _scratch(n_points: int) -> Array:
+    return np.zeros(n_points + LANES, np.float32)[:n_points]
 
 
 @inlined
@@ -109,7 +131,7 @@ def _cell_of(cdf: Array, level: float) -> float:
         half = count // 2
         low += half * (cdf[np.uintp(low + half)] < target)
         count -= half
-    return float(low + (target - cdf[low]) / max(cdf[low + 1] - cdf[low], 1e-300))
+    return float(low + min(max((target - cdf[low]) / max(cdf[low + 1] - cdf[low], 1e-30), 0), 1))
 
 
 @inlined

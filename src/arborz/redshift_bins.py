@@ -10,7 +10,18 @@ from arborz.arrays import Array, check_array
 from arborz.compiled import kernel
 from arborz.errors import require
 from arborz.grid import Grid
-from arborz.lanes import LANES, aligned_zeros, load, multiply_add, round_up, spread, store, total
+from arborz.lanes import (
+    LANES,
+    aligned_zeros,
+    greatest,
+    larger,
+    load,
+    multiply_add,
+    round_up,
+    spread,
+    store,
+    total,
+)
 from arborz.metrics import bin_probabilities, cumulative
 
 # Every PDF holds this much of the N(z) for its tails, and this much spread over the whole grid,
@@ -96,7 +107,8 @@ class Gridder:
         self._weights[:] = runs[run_of, self._bin_of]
 
     def fill(self, P: Array, pdf: Array) -> Array:
-        """Fill `pdf` (N, grid points) and return the share of probability lost outside the grid.
+        """Fill `pdf` (N, grid points) and return, for each galaxy, the largest
+        of P and the share of probability lost outside the grid.
 
         P: (N, bins), float32, of any sum.
         """
@@ -120,19 +132,20 @@ def _fill(
     width: float,
     pdf: Array,
 ) -> Array:
-    (n_rows, n_bins), lost = P.shape, np.empty(len(P), np.float32)
+    (n_rows, n_bins), notes = P.shape, np.empty((2, len(P)), np.float32)
     ratio, tails, inside = by_bin[0], by_bin[1], by_bin[2]
     shares, density = np.empty(n_bins, np.float32), np.empty(LANES * len(starts), np.float32)
     for i in range(n_rows):
-        whole = kept = sums = spread(0.0)
+        whole = kept = sums = peak = spread(0.0)
         for k in range(0, n_bins, LANES):
             sums = multiply_add(load(P, i * n_bins + k), load(ratio, k), sums)
+            peak = larger(peak, load(P, i * n_bins + k))
         scale = spread(1 / total(sums))
         for k in range(0, n_bins, LANES):
             share = multiply_add(load(P, i * n_bins + k) * load(ratio, k), scale, load(tails, k))
             store(shares, k, share)
             whole, kept = whole + share, multiply_add(share, load(inside, k), kept)
-        lost[i] = 1 - total(kept) / total(whole)
+        notes[0, i], notes[1, i] = greatest(peak), 1 - total(kept) / total(whole)
 
         # A grid that misses every bin gets a flat PDF.
         flat_share = FLOOR_SHARE if total(kept) > 0 else 1.0
@@ -145,4 +158,4 @@ def _fill(
             store(density, run * LANES, multiply_add(sums, scale, spread(flat_share / width)))
         for j in range(pdf.shape[1]):
             pdf[i, j] = density[j]
-    return lost
+    return notes

@@ -15,7 +15,7 @@ GRID = Grid(0.0, 3.0, 301)
 
 def gridded(bins, P, grid, prior=None):
     pdf = np.empty((len(P), grid.nzbins), np.float32)
-    return pdf, Gridder(bins, grid, prior).fill(P.astype(np.float32), pdf)
+    return pdf, Gridder(bins, grid, prior).fill(P.astype(np.float32), pdf)[1]
 
 
 def random_bins(seed, n_bins, blur=0.0):

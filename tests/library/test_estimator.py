@@ -109,7 +109,9 @@ def test_one_seed_gives_one_model_whatever_the_threads():
     X, z = galaxies(600)
     X[::5, 0] = -99
     one, three, reseeded = (
-        model_file.to_payload(ArborZ(**OPTIONS, n_threads=n, random_state=seed).fit(X, z).model_)
+        model_file.to_payload(
+            ArborZ(**OPTIONS, n_forests=2, n_threads=n, random_state=seed).fit(X, z).model_
+        )
         for n, seed in ((1, 0), (3, 0), (1, 1))
     )
     assert one == three != reseeded

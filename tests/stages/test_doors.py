@@ -142,7 +142,7 @@ def test_pz_pipeline_saved_to_yaml_and_run_by_ceci(few_labelled, galaxies, spell
 
 def test_stages_that_ran_in_python_save_as_a_pipeline(few_labelled, galaxies_path):
     tables_io.write({"photometry": few_labelled}, "train.hdf5")
-    informer = ArborZInformer.make_stage(name="inform", n_forests=1)
+    informer = ArborZInformer.make_stage(name="inform")
     model = informer.inform(TableHandle("training", path="train.hdf5"))
     estimator = ArborZEstimator.make_stage(name="estimate", model=model)
     estimator.estimate(TableHandle("target", path=str(galaxies_path)))

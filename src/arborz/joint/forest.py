@@ -21,6 +21,7 @@ from arborz.lanes import (
     larger,
     load,
     multiply_add,
+    prefetch,
     spread,
     store,
     total,
@@ -88,6 +89,10 @@ def _sum_leaves(
         for t in range(count):
             route(levels, splits[starts[first + t] : starts[first + t + 1]], leaf_of_row[t])
             first_leaf[t] = starts[first + t] + first + t
+            # Fetched in order, the leaves arrive several times sooner than as galaxies need them.
+            stop = starts[first + t + 1] + first + t + 1
+            for at in range(first_leaf[t] * n_bins, stop * n_bins, BYTE_LANES):
+                prefetch(leaves, at)
         for k in range(0, n_bins, BIN_MULTIPLE):
             for i in range(n_rows):
                 a = b = c = empty_sum()

@@ -6,18 +6,30 @@ import numpy as np
 
 from arborz.arrays import Array
 from arborz.compiled import inlined, kernel
-from arborz.lanes import LANES, aligned_zeros, larger, load, multiply_add, round_up, spread, store
+from arborz.lanes import (
+    LANES,
+    aligned_zeros,
+    lanes_at_least,
+    larger,
+    load,
+    lowest_bit,
+    multiply_add,
+    round_up,
+    spread,
+    store,
+)
 from arborz.mixture.gaussians import STEP, Packed, memberships, standard_scores, whitening_at
 
 LEAST_MEMBERSHIP = 2e-3
+REACH = 4.0  # standard deviations, beyond which a bell is next to nothing
 BELL_HEIGHT = 0.4 / 33.0**16  # gives `_add_bell` unit area
 
 
 def redshift_density(
     mixture: Packed, inputs: Array, redshifts: Array, scales: Array, floor: float
 ) -> Array:
-    """Shape (N, redshifts): the density at each redshift, times its scale, plus `floor`."""
-    padded = np.zeros((2, round_up(len(redshifts), 4 * LANES)), np.float32)
+    """Shape (N, redshifts): the density at each ascending redshift, scaled, plus `floor`."""
+    padded = np.full((2, round_up(len(redshifts), 4 * LANES)), redshifts[-1], np.float32)
     padded[:, : len(redshifts)] = redshifts, scales
     result = aligned_zeros((len(inputs), padded.shape[1]))
     _conditional(
@@ -43,20 +55,30 @@ def _conditional(
             a, b = standard_scores(inputs, i, mixture.whitening, at, n_inputs)
             store(intercepts, first, a)
             store(intercepts, first + LANES, b)
-        count = 0
-        for c in range(n_components):
-            chosen[np.uintp(count)] = c
-            count += shares[c] > LEAST_MEMBERSHIP
-
         for k in range(0, n_bins, 4 * LANES):
+            # Only the likely components that reach these 64 bins count.
+            count, low, high = 0, spread(centres[k]), spread(centres[k + 4 * LANES - 1])
+            for first in range(0, n_components, STEP):
+                bits = np.uint64(0)
+                for at in (first, first + LANES):
+                    slope, intercept = load(slopes, at), load(intercepts, at)
+                    bits |= (
+                        lanes_at_least(load(shares, at), spread(LEAST_MEMBERSHIP))
+                        & lanes_at_least(spread(REACH), multiply_add(low, slope, intercept))
+                        & lanes_at_least(multiply_add(high, slope, intercept), spread(-REACH))
+                    ) << np.uint64(at - first)
+                while bits:
+                    chosen[np.uintp(count)], count = first + lowest_bit(bits), count + 1
+                    bits &= bits - np.uint64(1)
+
             a = b = e = f = spread(0.0)
             for j in range(count):
-                slope, intercept = slopes[chosen[j]], spread(intercepts[chosen[j]])
-                height = spread(shares[chosen[j]] * slope)
-                a = _add_bell(a, load(centres, k), spread(slope), intercept, height)
-                b = _add_bell(b, load(centres, k + LANES), spread(slope), intercept, height)
-                e = _add_bell(e, load(centres, k + 2 * LANES), spread(slope), intercept, height)
-                f = _add_bell(f, load(centres, k + 3 * LANES), spread(slope), intercept, height)
+                slope, intercept = spread(slopes[chosen[j]]), spread(intercepts[chosen[j]])
+                height = spread(shares[chosen[j]]) * slope
+                a = _add_bell(a, load(centres, k), slope, intercept, height)
+                b = _add_bell(b, load(centres, k + LANES), slope, intercept, height)
+                e = _add_bell(e, load(centres, k + 2 * LANES), slope, intercept, height)
+                f = _add_bell(f, load(centres, k + 3 * LANES), slope, intercept, height)
             for part, density in enumerate((a, b, e, f)):
                 at = k + part * LANES
                 scaled = density * spread(BELL_HEIGHT) * load(scales, at)

@@ -1,12 +1,12 @@
 """Turning features, which are linear combinations of the inputs, into small integer levels."""
 
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
 from arborz.arrays import Array, check_array
-from arborz.compiled import kernel
+from arborz.compiled import inlined, kernel
 from arborz.errors import require
 from arborz.lanes import aligned_zeros
 
@@ -90,10 +90,16 @@ def _digitise(by_input: Array, directions: Array, thresholds: Array, levels: Arr
             level, cuts = levels[feature, start:], thresholds[feature]
             for i in range(len(values)):
                 level[i] = 0
-            for k in range(len(cuts)):
-                cut = cuts[k]
+            for k in range(0, len(cuts), 4):  # four thresholds for each pass over the galaxies
+                a, b, c, d = _cut(cuts, k), _cut(cuts, k + 1), _cut(cuts, k + 2), _cut(cuts, k + 3)
                 for i in range(len(values)):
-                    level[i] += values[i] > cut
+                    value = values[i]
+                    level[i] += (value > a) + (value > b) + (value > c) + (value > d)
+
+
+@inlined
+def _cut(cuts: Array, k: int) -> Any:
+    return cuts[k] if k < len(cuts) else np.float32(np.inf)
 
 
 @kernel

@@ -33,9 +33,7 @@ class ArborZInformer(BaseInformer):
     path_or_data_options = ("target_sample",)
     config_options = BaseInformer.config_options | dict(
         method=Param(str, "joint", msg="joint, which tunes itself, or classic, the paper's."),
-        n_forests=options.optional(
-            int, "Forests to average; more are slower and a little better. Unset: as arborz.ArborZ."
-        ),
+        n_forests=Param(int, 1, msg="Joint: forests to average; more are slower, a little better."),
         target_sample=options.optional(
             str, "Unlabelled catalogue of the target, from which to derive training weights."
         ),
@@ -59,12 +57,11 @@ class ArborZInformer(BaseInformer):
             err_bands=photometry.err_bands,
             extra_columns=photometry.extra_columns,
             classic=ClassicOptions(**classic),
+            n_forests=self.config.n_forests,
             random_state=self.config.seed,
             n_threads=self.n_threads,
             **dataclasses.asdict(grid),
         )
-        if self.config.n_forests is not None:
-            estimator.n_forests = self.config.n_forests
         target = self._read_target(photometry)
         model = estimator.fit(columns, z, weights, target=target, progress=self.progress).model_
         self._report(model.describe().splitlines())
