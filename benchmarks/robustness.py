@@ -125,6 +125,22 @@ def prior(catalogue):
             }
 
 
+def errors(catalogue):
+    """CDE loss with errors as inputs, and when the target reports 1.5 times larger ones."""
+    err_bands = catalogue.options["err_bands"]
+    (X_train, z_train), (X, z) = catalogue.arrays("train"), catalogue.arrays("test")
+    E_train, E = (
+        np.column_stack([catalogue.table(part)[name] for name in err_bands])
+        for part in ("train", "test")
+    )
+    model = ArborZ(**catalogue.options).fit(np.hstack([X_train, E_train]), z_train)
+    yield {
+        "without errors": -_trained(catalogue, catalogue.table("train")).score(X, z),
+        "with errors": -model.score(np.hstack([X, E]), z),
+        "errors 1.5 times larger": -model.score(np.hstack([X, 1.5 * E]), z),
+    }
+
+
 def _trained(catalogue, table, **options):
     X = np.column_stack([table[band] for band in catalogue.options["bands"]])
     return ArborZ(**catalogue.library_options).fit(X, table["redshift"], **options)
@@ -136,6 +152,7 @@ SECTIONS = {
     "coverage": outside_coverage,
     "flags": flags,
     "prior": prior,
+    "errors": errors,
 }
 
 

@@ -137,7 +137,7 @@ class ArborZ(RegressorMixin, BaseEstimator):
     def _fit_method(self, photometry: Photometry) -> Callable[[Task], Fit]:
         require(1 <= self.n_forests <= MAX_FORESTS, f"n_forests must be from 1 to {MAX_FORESTS}")
         if self.method == "joint":
-            return partial(tuning.fit, n_forests=self.n_forests)
+            return partial(tuning.fit, n_forests=self.n_forests, n_bands=len(photometry.bands))
         if self.method == "classic":
             options = self.classic or ClassicOptions()
             return partial(classic_training.fit, options=options, photometry=photometry)

@@ -14,6 +14,7 @@ from arborz.photometry import Photometry
 log = logging.getLogger("arborz")
 
 MAX_SHARE_ABOVE_ZMAX = 0.02
+MIN_EFFECTIVE_ROWS = 25
 
 
 @dataclass(frozen=True)
@@ -69,6 +70,12 @@ def select(
     _require_enough(len(rows), "without unusable and repeated rows the training set has")
     require(np.ptp(z) > 0, f"every training redshift is {z[0]:g}; check redshift_col")
     weights = np.bincount(copy_of.ravel(), weights / weights.max())
+    effective = weights.sum() ** 2 / np.square(weights).sum()
+    require(
+        effective >= MIN_EFFECTIVE_ROWS,
+        f"the training weights are so uneven that they are worth {effective:.0f} galaxies, and "
+        f"training needs {MIN_EFFECTIVE_ROWS}; cap the largest weights",
+    )
     return TrainingSet(photometry, X[rows], magnitudes[rows], z[rows], weights / weights.mean())
 
 

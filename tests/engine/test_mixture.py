@@ -72,7 +72,7 @@ def test_drawn_values_follow_the_mixture(gone):
 def test_first_guess_is_the_conditional_density():
     points = sample(20)
     bins = RedshiftBins(np.linspace(0, 3, 193), np.full(192, 1 / 192))
-    guess = FirstGuess.pool([TRUTH], bins)
+    guess = FirstGuess.pool(np.eye(2), [TRUTH], bins)
     ours = (np.exp(guess.scores(points[:, :2]) / TRUST) - FLOOR) * guess.densities
     for point, row in zip(points, ours, strict=True):
         line = np.column_stack([np.tile(point[:2], (192, 1)), guess.centres])

@@ -105,6 +105,17 @@ def test_extra_columns_and_errors_are_used():
     assert with_size.score(test.assign(size=np.nan), truth) > 0.8 * plain
 
 
+def test_many_noisy_bands_beat_a_few_of_them():
+    rng = np.random.default_rng(0)
+    z, wavelength = rng.uniform(0.2, 1.8, 2500), np.linspace(0, 2, 30)
+    X = 23 - np.tanh(2 * (wavelength - z[:, None])) + rng.normal(0, 0.2, (len(z), 30))
+    many, few = (
+        ArborZ(**OPTIONS).fit(X[:1500, ::step], z[:1500]).score(X[1500:, ::step], z[1500:])
+        for step in (1, 5)
+    )
+    assert many > 1.5 * few
+
+
 def test_one_seed_gives_one_model_whatever_the_threads():
     X, z = galaxies(600)
     X[::5, 0] = -99

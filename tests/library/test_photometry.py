@@ -80,6 +80,7 @@ def test_unusable_rows_are_left_out_and_counted(caplog):
         (lambda X, z: (X, z * np.nan, None), "at least 100"),
         (lambda X, z: (X, z * 0, None), "every training redshift"),
         (lambda X, z: (X, z, z - 1), "weights"),
+        (lambda X, z: (X, z, np.exp(200 * (z - 1.9))), "uneven"),
         (lambda X, z: (X * [np.nan, 1], z, None), "no magnitudes in g"),
         (lambda X, z: (10 ** (0.4 * (31.4 - X)), z, None), "fluxes"),
     ],

@@ -15,12 +15,13 @@ from arborz.arrays import Array, check_array
 from arborz.errors import require
 from arborz.lanes import LANES
 from arborz.mixture.conditional import redshift_density
-from arborz.mixture.fitting import fit_mixture, refine
+from arborz.mixture.fitting import fit_mixture, parameters_each, refine
 from arborz.mixture.gaussians import (
     Mixture,
     Packed,
 )
 from arborz.redshift_bins import RedshiftBins
+from arborz.trees.binning import project
 
 # Mixtures from coarse to fine are pooled, so that none has to have just the right size.
 # Galaxies for each free parameter, and the most components.
@@ -33,12 +34,11 @@ FLOOR = 0.01  # times the N(z), added to the guess so that the trees can overrul
 
 
 def fit_members(points: Array, weights: Array, rng: np.random.Generator) -> list[Mixture]:
-    """Mixtures over `points`, (N, inputs + 1), whose last column is the redshift."""
+    """Mixtures over `points`, whose last column is the redshift."""
     points, weights = points[:FIT_ROWS], weights[:FIT_ROWS]
-    parameters = (points.shape[1] + 1) * (points.shape[1] + 2) / 2
     members = []
     for rows_each, most in MEMBERS:
-        size = np.clip(weights.sum() / (rows_each * parameters), 1, most)
+        size = np.clip(weights.sum() / (rows_each * parameters_each(points)), 1, most)
         n_components = round(size) if size < LANES else LANES * round(size / LANES)
         members.append(fit_mixture(points, weights, n_components, FIT_STEPS, rng))
     return members
@@ -57,26 +57,35 @@ def width_in_bins(mixture: Mixture, bins: RedshiftBins) -> float:
 
 @dataclass(frozen=True)
 class FirstGuess:
+    directions: Array
+    """Shape (directions, inputs)."""
     mixture: Mixture
-    """Over the inputs, then the redshift."""
+    """Over the inputs along those directions, then the redshift."""
     centres: Array
     """Shape (bins,)."""
     densities: Array
     """Shape (bins,): the training N(z), as a density."""
 
     def __post_init__(self) -> None:
+        check_array("directions", self.directions, np.float32, self.mixture.n_dims - 1, None)
         check_array("centres", self.centres, np.float32, None)
         check_array("densities", self.densities, np.float32, len(self.centres))
         require((self.densities > 0).all(), "the first guess has an empty bin")
 
     @classmethod
-    def pool(cls, members: Sequence[Mixture], bins: RedshiftBins) -> Self:
+    def pool(cls, directions: Array, members: Sequence[Mixture], bins: RedshiftBins) -> Self:
         centres, densities = bins.centres, bins.shares / np.diff(bins.edges)
-        return cls(Mixture.pool(members), centres.astype(np.float32), densities.astype(np.float32))
+        return cls(
+            directions.astype(np.float32),
+            Mixture.pool(members),
+            centres.astype(np.float32),
+            densities.astype(np.float32),
+        )
 
     def scores(self, inputs: Array) -> Array:
         """Shape (N, bins), float32: the log of each bin's probability over its share of N(z)."""
-        ratios = redshift_density(self._packed, inputs, self.centres, 1 / self.densities, FLOOR)
+        points = project(self.directions, inputs).T
+        ratios = redshift_density(self._packed, points, self.centres, 1 / self.densities, FLOOR)
         np.log(ratios, out=ratios)
         ratios *= np.float32(TRUST)
         return ratios

@@ -56,7 +56,7 @@ class JointForest:
         require(
             self.n_bins % BIN_MULTIPLE == 0
             and self.n_bins == len(self.first_guess.centres)
-            and self.first_guess.mixture.n_dims == self.binning.directions.shape[1] + 1
+            and self.first_guess.directions.shape[1] == self.binning.directions.shape[1]
             and 0 < self.unit < 1
             and 0 < self.power < 10,
             "the parts of the forest do not fit together",

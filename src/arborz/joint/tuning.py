@@ -9,7 +9,7 @@ from arborz.fitting import Fit, Task
 from arborz.joint.boosting import Booster, Problem, Run, average
 from arborz.joint.calibration import calibrate
 from arborz.joint.first_guess import FirstGuess, fit_members, refit_member, width_in_bins
-from arborz.joint.projections import random_directions
+from arborz.joint.projections import main_directions, random_directions
 from arborz.mixture.gaussians import Mixture
 from arborz.redshift_bins import RedshiftBins
 from arborz.threads import thread_map
@@ -50,8 +50,9 @@ class Trial:
         return len(self.runs[0].splits)
 
 
-def fit(task: Task, n_forests: int) -> Fit:
-    rng, points = np.random.default_rng(task.seed), np.column_stack([task.inputs, task.z])
+def fit(task: Task, n_forests: int, n_bands: int) -> Fit:
+    rng, main = np.random.default_rng(task.seed), main_directions(task.inputs, n_bands)
+    points = np.column_stack([task.inputs @ main.T, task.z])
     n_held = min(int(HOLDOUT_SHARE * len(task.z)), HOLDOUT_ROWS)
     holdouts = [slice(number * n_held, (number + 1) * n_held) for number in range(FOLDS)]
 
@@ -61,9 +62,9 @@ def fit(task: Task, n_forests: int) -> Fit:
 
     by_fold = thread_map(fit_without, holdouts, task.n_threads)
     members = [member for fold in by_fold for member in fold]
-    problem = _problem(task, Mixture.pool(members), rng)
+    problem = _problem(task, main, Mixture.pool(members), rng)
     folds = [
-        Fold(holdout, FirstGuess.pool(fold, problem.bins))
+        Fold(holdout, FirstGuess.pool(main, fold, problem.bins))
         for holdout, fold in zip(holdouts, by_fold, strict=True)
     ]
     # The best smoothing and number of rounds lie on a ridge, rounds ~ smoothing ** 0.6, along which
@@ -82,7 +83,7 @@ def fit(task: Task, n_forests: int) -> Fit:
         members = thread_map(
             lambda m: refit_member(m, points, task.weights), members, task.n_threads
         )
-    first_guess = FirstGuess.pool(members, problem.bins)
+    first_guess = FirstGuess.pool(main, members, problem.bins)
     seeds = rng.integers(2**31, size=n_forests - len(runs)).tolist()
     runs += _refit(problem, first_guess, trial, seeds, task)
     settings = {
@@ -101,8 +102,8 @@ def fit(task: Task, n_forests: int) -> Fit:
     )
 
 
-def _problem(task: Task, mixture: Mixture, rng: np.random.Generator) -> Problem:
-    binning = Binning.at_quantiles(random_directions(task.inputs, rng), task.inputs, N_LEVELS)
+def _problem(task: Task, main: Array, mixture: Mixture, rng: np.random.Generator) -> Problem:
+    binning = Binning.at_quantiles(random_directions(task.inputs, main, rng), task.inputs, N_LEVELS)
     bins = RedshiftBins.fit(task.z, task.weights, N_BINS, EQUAL_WIDTH_SHARE)
     if len(task.z) <= FINE_ROWS and width_in_bins(mixture, bins) < 1.25:
         bins = RedshiftBins.fit(task.z, task.weights, FINE_BINS, EQUAL_WIDTH_SHARE)

@@ -16,6 +16,11 @@ VARIANCE_FLOOR = 1e-4
 SHRINKAGE = 0.3
 
 
+def parameters_each(points: Array) -> int:
+    """The free parameters of one component: its share, mean and covariance."""
+    return int((points.shape[1] + 1) * (points.shape[1] + 2) // 2)
+
+
 def fit_mixture(
     points: Array, weights: Array, n_components: int, n_steps: int, rng: np.random.Generator
 ) -> Mixture:

@@ -8,12 +8,12 @@ import numpy as np
 from arborz.arrays import Array
 from arborz.compiled import inlined, kernel
 from arborz.inputs import with_colours
-from arborz.mixture.fitting import fit_mixture, refine
+from arborz.mixture.fitting import fit_mixture, parameters_each, refine
 from arborz.mixture.gaussians import Mixture
 from arborz.photometry import Photometry
 
 COMPONENTS = 64
-ROWS_PER_COMPONENT = 125
+ROWS_PER_PARAMETER = 3.5
 FIT_ROWS = 8000
 
 
@@ -28,7 +28,9 @@ def fit_with_gaps(values: Array, photometry: Photometry, rng: np.random.Generato
 
     # Magnitudes all rise together, so the fit is better conditioned in colours.
     to_colours = with_colours(np.eye(values.shape[1]), photometry)
-    n_components = int(np.clip(len(values) // ROWS_PER_COMPONENT, 1, COMPONENTS))
+    n_components = int(
+        np.clip(len(values) / (ROWS_PER_PARAMETER * parameters_each(values)), 1, COMPONENTS)
+    )
     fitted = fit_mixture(filled @ to_colours, weights, n_components, 1, rng)
     for _ in range(10):
         fitted = refine(fitted, filled @ to_colours, weights, 2)

@@ -34,10 +34,7 @@ class Binning:
         """Equally filled levels, judged on evenly spaced rows of `inputs`."""
         directions = np.ascontiguousarray(directions, np.float32)
         sample = inputs[:: -(-len(inputs) // QUANTILE_ROWS)]
-        values = np.empty((len(directions), len(sample)), np.float32)
-        by_input = np.ascontiguousarray(sample.T, np.float32)
-        for direction, row in zip(directions, values, strict=True):
-            _project(by_input, direction, 0, row)
+        values = project(directions, sample)
         values.sort(axis=1)
         above = np.arange(1, n_levels) * len(sample) // n_levels
         # Halfway between two galaxies, so that no threshold sits on a value that many share.
@@ -67,6 +64,15 @@ class Binning:
         for start in range(0, len(inputs), 8 * BLOCK):
             _interleave(self.levels(inputs[start : start + 8 * BLOCK]), grouped, start)
         return grouped
+
+
+def project(directions: Array, inputs: Array) -> Array:
+    """`directions @ inputs.T` in float32. BLAS would round a galaxy by its place in the array."""
+    values = np.empty((len(directions), len(inputs)), np.float32)
+    by_input = np.ascontiguousarray(inputs.T, np.float32)
+    for direction, row in zip(directions, values, strict=True):
+        _project(by_input, direction, 0, row)
+    return values
 
 
 @kernel
