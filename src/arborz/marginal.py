@@ -12,7 +12,7 @@ from arborz.redshift_bins import RedshiftBins
 
 DRAWS = (8, 16)  # with one value missing, and with more
 DRAWN_ROWS = 4096  # evaluated at a time
-NOISE_LEFT = 0.6  # of the variance of independent draws; ours are stratified
+NOISE_LEFT = 0.8  # of the variance of independent draws; ours are stratified
 
 
 def marginalise(

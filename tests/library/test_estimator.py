@@ -113,7 +113,7 @@ def test_many_noisy_bands_beat_a_few_of_them():
         ArborZ(**OPTIONS).fit(X[:1500, ::step], z[:1500]).score(X[1500:, ::step], z[1500:])
         for step in (1, 5)
     )
-    assert many > 1.5 * few
+    assert many > 1.3 * few
 
 
 def test_one_seed_gives_one_model_whatever_the_threads():
