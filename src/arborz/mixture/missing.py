@@ -13,7 +13,7 @@ from arborz.mixture.gaussians import Mixture
 from arborz.photometry import Photometry
 
 COMPONENTS = 64
-ROWS_PER_PARAMETER = 3.5
+ROWS_PER_COMPONENT, ROWS_PER_PARAMETER = 125, 3.5  # at the least
 FIT_ROWS = 8000
 
 
@@ -28,9 +28,8 @@ def fit_with_gaps(values: Array, photometry: Photometry, rng: np.random.Generato
 
     # Magnitudes all rise together, so the fit is better conditioned in colours.
     to_colours = with_colours(np.eye(values.shape[1]), photometry)
-    n_components = int(
-        np.clip(len(values) / (ROWS_PER_PARAMETER * parameters_each(values)), 1, COMPONENTS)
-    )
+    rows_each = max(ROWS_PER_COMPONENT, ROWS_PER_PARAMETER * parameters_each(values))
+    n_components = int(np.clip(len(values) / rows_each, 1, COMPONENTS))
     fitted = fit_mixture(filled @ to_colours, weights, n_components, 1, rng)
     for _ in range(10):
         fitted = refine(fitted, filled @ to_colours, weights, 2)
