@@ -15,7 +15,7 @@ from pathlib import Path
 
 import catalogues
 import numpy as np
-from speed import print_table
+from markdown_table import print_table
 
 from arborz import ArborZ
 from arborz.metrics import half_width_68

@@ -22,7 +22,7 @@ def comparison(bench):
 def mocks(bench):
     """`arborz mock`, to an HDF5 file."""
     for survey in ("sdss", "des"):
-        for n_rows in (bench.sizes.small, bench.sizes.large // 2):
+        for n_rows in (bench.sizes.small, 7 * bench.sizes.large // 10):
             arguments = ("mock", survey, "--rows", n_rows, "-o", bench.output)
             seconds, peak = bench.process("arborz", *arguments)
             yield {"survey": survey, "rows": n_rows, "seconds": seconds, "peak memory, MB": peak}

@@ -4,6 +4,7 @@ from pathlib import Path
 
 import click
 
+from arborz_cli.console import progress_bar
 from arborz_cli.main import check_output
 
 
@@ -37,11 +38,9 @@ def command(survey: str, rows: int, output: Path, seed: int, overwrite: bool) ->
       arborz mock des --rows 500000 --seed 1 -o train.hdf5
       arborz mock des --rows 200000 --seed 2 -o test.hdf5
     """
-    from tqdm import tqdm
-
     from arborz.mock import write_mock
 
     check_output(output, overwrite)
-    with tqdm(total=rows, unit=" galaxies", unit_scale=True, disable=None, leave=False) as bar:
-        write_mock(survey, rows, output, seed, lambda done: bar.update(round(done * rows) - bar.n))
+    with progress_bar("Drawing") as progress:
+        write_mock(survey, rows, output, seed, progress)
     click.echo(f"Wrote {rows:,} mock {survey.upper()} galaxies (seed {seed}) to {output}")
