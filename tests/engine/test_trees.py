@@ -33,15 +33,17 @@ def statistics_of(targets, weights):
     return statistics
 
 
-def grown(grouped, statistics, max_leaves=256, max_depth=4, min_weight=5.0, search_rows=10**6):
+def grown(
+    grouped, statistics, max_leaves=256, max_depth=4, min_weight=5.0, search_rows=10**6, keeps=False
+):
     leaves = np.zeros(len(statistics), np.uint8)
     splits = grow(
         grouped,
         statistics,
         np.arange(len(statistics), dtype=np.uint32),
         np.arange(len(grouped))[None],
-        Growth(max_leaves, max_depth, min_weight, 0.0, search_rows),
-        aligned_zeros((GROUP, LEVELS, 16)),
+        Growth(max_leaves, max_depth, min_weight, 0.0, search_rows, keeps),
+        aligned_zeros((max_leaves, len(grouped), GROUP, LEVELS, 16)),
         leaves,
     )
     return splits, leaves
@@ -81,10 +83,10 @@ def test_best_cut_is_the_best_of_all_cuts(seed, penalty, min_weight):
         for feature, column in enumerate(binning.levels(inputs)[:, rows])
         for level in range(LEVELS)
     }
-    histogram = aligned_zeros((GROUP, LEVELS, 16))
+    histogram = aligned_zeros((1, GROUP, LEVELS, 16))
     grouped = binning.grouped_levels(inputs)
     gain, *cut = best_cut(
-        grouped, statistics, rows, np.arange(2), float(min_weight), penalty, histogram
+        grouped, statistics, rows, np.arange(2), float(min_weight), penalty, histogram, False
     )
     assert gain == pytest.approx(max(gains.values()), rel=1e-4)
     assert gains[tuple(cut)] == pytest.approx(gain, rel=1e-4)
@@ -125,6 +127,15 @@ def test_a_weight_of_two_is_a_repeated_row(seed):
         statistics_of(targets[repeated], np.ones(len(repeated))),
     )
     np.testing.assert_array_equal(weighted, plain)
+
+
+@given(seeds, st.integers(2, 40), st.integers(1, 8))
+def test_keeping_histograms_gives_the_same_tree(seed, max_leaves, max_depth):
+    inputs, binning, targets = problem(seed)
+    arguments = binning.grouped_levels(inputs), statistics_of(targets, np.ones(len(inputs)))
+    kept, fresh = (grown(*arguments, max_leaves, max_depth, keeps=k)[0] for k in (True, False))
+    assert len(fresh) > 0
+    np.testing.assert_array_equal(kept, fresh)
 
 
 def test_galaxies_that_agree_are_not_split():

@@ -42,20 +42,23 @@ def boost(
         min_weight=max(float(options.min_leaf_share), LEAST_LEAF_SHARE),
         penalty=0.0,
         search_rows=2**31,
+        keeps_histograms=True,
     )
     n_trees = options.n_trees if 0 < is_signal.sum() < len(is_signal) else 0
     splits = np.zeros((n_trees, growth.max_leaves - 1, 3), np.uint16)
     votes = np.zeros((n_trees, growth.max_leaves), bool)
     sizes, log_alphas = np.zeros(n_trees, np.int64), np.zeros(n_trees)
+    groups = groups_to_try(len(levels), n_trees)
+    histograms = aligned_zeros((growth.max_leaves, groups.shape[2], GROUP, n_levels, LANES))
     n_grown = _boost(
         np.ascontiguousarray(levels),
         is_signal.astype(np.uint8),
         weights / weights.sum(),
         np.arange(len(weights), dtype=np.uint32),
-        groups_to_try(len(levels), n_trees),
+        groups,
         growth,
         options.prune_strength / 100,
-        (aligned_zeros((len(weights), LANES)), aligned_zeros((GROUP, n_levels, LANES))),
+        (aligned_zeros((len(weights), LANES)), histograms),
         (splits, sizes, votes, log_alphas),
     )
 
@@ -83,11 +86,11 @@ def _boost(
     forest: tuple[Array, Array, Array, Array],
 ) -> int:
     """Fill `forest`, one row for each tree, and return the number of trees. Weights sum to 1."""
-    (statistics, histogram), (splits, sizes, votes, log_alphas) = scratch, forest
+    (statistics, histograms), (splits, sizes, votes, log_alphas) = scratch, forest
     leaf_of_row = np.zeros(len(rows), np.uint8)
     _reweight(weights, labels, leaf_of_row, np.ones((1, 2)), statistics)
     for t in range(len(sizes)):
-        grown = grow(levels, statistics, rows, groups[t], growth, histogram, leaf_of_row)
+        grown = grow(levels, statistics, rows, groups[t], growth, histograms, leaf_of_row)
         class_weights = _class_weights(weights, labels, leaf_of_row, len(grown) + 1)
         rate = 0.0
         for leaf in range(len(class_weights)):

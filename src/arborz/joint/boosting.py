@@ -16,7 +16,14 @@ from arborz.trees.grower import MAX_LEAVES, Growth, grow
 from arborz.trees.predictor import Trees, route
 from arborz.trees.splitting import HESSIANS, OUTPUTS
 
-GROWTH = Growth(max_leaves=MAX_LEAVES, max_depth=8, min_weight=15.0, penalty=3.0, search_rows=8192)
+GROWTH = Growth(
+    max_leaves=MAX_LEAVES,
+    max_depth=8,
+    min_weight=15.0,
+    penalty=3.0,
+    search_rows=8192,
+    keeps_histograms=False,
+)
 GROUPS_TRIED = 3
 WAVE_CYCLES = (0.5, 12.0)
 RIDGE = 0.075
@@ -66,7 +73,7 @@ class Booster:
         self._stiffness = np.pad(smoothing * np.median(gaps) / gaps, 1)
         self._leaf_of_row = np.zeros(n_rows, np.uint8)
         self._statistics = aligned_zeros((n_rows, LANES))
-        self._histogram = aligned_zeros((GROUP, problem.binning.n_levels, LANES))
+        self._histograms = aligned_zeros((1, 1, GROUP, problem.binning.n_levels, LANES))
         self._sums = aligned_zeros((2, MAX_LEAVES, n_bins))
         self._factors = aligned_zeros((MAX_LEAVES, n_bins))
         self._apply(np.zeros((1, n_bins), np.float32))
@@ -81,7 +88,7 @@ class Booster:
                 self._rows,
                 candidates,
                 GROWTH,
-                self._histogram,
+                self._histograms,
                 leaf_of_row,
             )
             route(self._holdout_levels, splits, leaf_of_row[self.holdout])

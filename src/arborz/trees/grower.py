@@ -7,7 +7,7 @@ import numpy as np
 from arborz.arrays import Array
 from arborz.compiled import inlined, kernel
 from arborz.trees.binning import GROUP
-from arborz.trees.splitting import best_cut
+from arborz.trees.splitting import best_cut, fill_histograms, subtract_histograms
 
 MAX_LEAVES = 256  # a leaf's number is one byte
 
@@ -22,6 +22,11 @@ class Growth(NamedTuple):
     penalty: float
     search_rows: int
     """A larger leaf is judged on about this many of its galaxies, evenly spaced."""
+    keeps_histograms: bool
+    """Whether the larger half of a split gets its histograms by subtraction, which is faster.
+
+    Every search must then try the same groups, and judge all of a leaf's galaxies.
+    """
 
 
 @kernel
@@ -31,13 +36,14 @@ def grow(
     rows: Array,
     candidates: Array,
     growth: Growth,
-    histogram: Array,
+    histograms: Array,
     leaf_of_row: Array,
 ) -> Array:
     """Return the splits, shape (splits, 3): leaf, feature, level. Fill `leaf_of_row` for `rows`.
 
     rows: uint32, the galaxies to learn from. candidates: (searches, tries), the groups of features
-    that each search tries, used in rotation. The other arrays are those of `best_cut`.
+    that each search tries, used in rotation. histograms: those of `best_cut`, stacked: one set, or
+    `max_leaves` if they are kept. The other arrays are those of `best_cut`.
     """
     rows, spare = rows.copy(), np.empty_like(rows)
     splits = np.empty((growth.max_leaves - 1, 3), np.uint16)
@@ -45,6 +51,9 @@ def grow(
     feature, level = np.zeros(MAX_LEAVES, np.intp), np.zeros(MAX_LEAVES, np.intp)
     depth, gain = np.zeros(MAX_LEAVES, np.intp), np.zeros(MAX_LEAVES)
     stop[0], n_leaves, parent, searches = len(rows), 1, 0, 0
+    slot = np.zeros(MAX_LEAVES, np.intp)  # where each leaf's histograms are
+    if growth.keeps_histograms:
+        fill_histograms(levels, statistics, rows, candidates[0], histograms[0])
 
     while n_leaves < growth.max_leaves:
         for side in range(min(n_leaves, 2)):  # the root, or both halves of the last split
@@ -60,7 +69,8 @@ def grow(
                     groups,
                     growth.min_weight,
                     growth.penalty,
-                    histogram,
+                    histograms[slot[leaf]],
+                    growth.keeps_histograms,
                 )
                 gain[leaf], searches = found * stride, searches + 1
         for leaf in range(n_leaves):
@@ -75,6 +85,13 @@ def grow(
         start[n_leaves], stop[n_leaves] = start[parent] + kept, stop[parent]
         stop[parent] = start[n_leaves]
         depth[parent] = depth[n_leaves] = depth[parent] + 1
+        if growth.keeps_histograms and depth[parent] < growth.max_depth:
+            most_stay = kept > stop[n_leaves] - start[n_leaves]
+            larger, smaller = (parent, n_leaves) if most_stay else (n_leaves, parent)
+            slot[larger], slot[smaller] = slot[parent], n_leaves
+            members = rows[start[smaller] : stop[smaller]]
+            fill_histograms(levels, statistics, members, candidates[0], histograms[n_leaves])
+            subtract_histograms(histograms[slot[larger]], histograms[n_leaves])
         n_leaves += 1
 
     for leaf in range(n_leaves):

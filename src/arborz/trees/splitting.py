@@ -27,14 +27,16 @@ def best_cut(
     groups: Array,
     min_weight: float,
     penalty: float,
-    histogram: Array,
+    histograms: Array,
+    are_filled: bool,
 ) -> tuple[float, int, int]:
     """The gain in score, the feature and the level of the best cut; the gain is 0 if there is none.
 
     levels: (groups, N, GROUP). statistics: (N, 16). rows: the leaf's galaxies. groups: the groups
-    of features to try. histogram: (GROUP, levels, 16) zeros, which are zeros again on return.
+    of features to try. histograms: (tries, GROUP, levels, 16), one for each of `groups`. Unless
+    they `are_filled`, the first alone is used: it holds zeros, and does again on return.
     """
-    n_levels, zero = histogram.shape[1], spread(0.0)
+    n_levels, zero = histograms.shape[2], spread(0.0)
     least, damping = np.float32(min_weight), spread(max(penalty, 1e-12))
     whole = zero
     for row in rows:
@@ -46,20 +48,40 @@ def best_cut(
     if most < least:
         return 0.0, -1, 0
 
-    for group in groups:
-        _fill(levels[group], statistics, rows, histogram)
+    for k, group in enumerate(groups):
+        histogram = histograms[k if are_filled else 0]
+        if not are_filled:
+            _fill(levels[group], statistics, rows, histogram)
         for member in range(GROUP):
             left = zero
             for level in range(n_levels):
                 position = (member * n_levels + level) * LANES
                 left = left + load(histogram, position)
-                store(histogram, position, zero)
+                if not are_filled:
+                    store(histogram, position, zero)
                 weight = lane(left, WEIGHT)
                 if least <= weight <= most:
                     score = _score(left, whole - left, damping)
                     if score > best:
                         best, best_feature, best_level = score, group * GROUP + member, level
     return (float(best - unsplit) if best_feature >= 0 else 0.0), best_feature, best_level
+
+
+@kernel
+def fill_histograms(
+    levels: Array, statistics: Array, rows: Array, groups: Array, histograms: Array
+) -> None:
+    """Overwrite `histograms` with those of `rows`. The arrays are those of `best_cut`."""
+    for position in range(0, histograms.size, LANES):
+        store(histograms, position, spread(0.0))
+    for k, group in enumerate(groups):
+        _fill(levels[group], statistics, rows, histograms[k])
+
+
+@inlined
+def subtract_histograms(whole: Array, part: Array) -> None:
+    for position in range(0, whole.size, LANES):
+        store(whole, position, load(whole, position) - load(part, position))
 
 
 @inlined
