@@ -2,6 +2,7 @@
 
 import functools
 import statistics
+from collections import defaultdict
 from pathlib import Path
 
 import h5py
@@ -17,22 +18,31 @@ CHUNK_ROWS = 10_000
 
 
 def against_peers(bench):
-    """From an HDF5 catalogue to a closed qp file with 301 grid points."""
+    """From an HDF5 catalogue to a closed qp file with 301 grid points: medians over the rounds.
+
+    The contenders take turns, since a shared machine's speed drifts within a minute.
+    """
     n_rows = bench.sizes.headline
+    tables = {
+        peer: bench.galaxies(n_rows // share, errors=True)
+        for peer, share in (("FlexZBoost", 100), ("GPz", 10))
+    }
+    runs, rates = {peer: bench.trained(peer)[0] for peer in tables}, defaultdict(list)
     with bench.file(bench.galaxies(n_rows)) as path:
-        timings = {"ArborZ": (n_rows, bench.estimate(path))}
-        timings["reading and writing alone"] = n_rows, _floor(path, bench.output)
-    for peer, share in (("FlexZBoost", 100), ("GPz", 10)):
-        run, _ = bench.trained(peer)
-        timings[peer] = n_rows // share, run.estimate(bench.galaxies(n_rows // share, errors=True))
-    rates = {name: rows / seconds for name, (rows, seconds) in timings.items()}
-    for name, (rows, seconds) in timings.items():
+        for _ in range(bench.sizes.rounds):
+            rates["ArborZ"].append(n_rows / bench.estimate(path))
+            rates["reading and writing alone"].append(n_rows / _floor(path, bench.output))
+            bench.output.unlink()  # or the system would flush it during the peers' turn
+            for peer, table in tables.items():
+                rates[peer].append(len(table["redshift"]) / runs[peer].estimate(table))
+    for name, rate in rates.items():
+        ratios = np.divide(rates["ArborZ"], rate)
         yield {
             "work": name,
-            "rows": rows,
-            "seconds": seconds,
-            "galaxies/s": rates[name],
-            "ArborZ's rate over this": rates["ArborZ"] / rates[name],
+            "galaxies/s": np.median(rate),
+            "ArborZ's rate over this": np.median(ratios),
+            "in the worst round": ratios.min(),
+            "in the best": ratios.max(),
         }
 
 

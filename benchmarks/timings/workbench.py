@@ -25,7 +25,7 @@ FORMATS = ("hdf5", "parquet", "fits", "csv", "txt")
 
 @dataclass(frozen=True)
 class Sizes:
-    """Numbers of rows."""
+    """Numbers of rows, and the rounds of the headline timing."""
 
     training: int | None  # None: the whole training set
     scaling: tuple[int, int]
@@ -33,10 +33,11 @@ class Sizes:
     large: int
     headline: int
     memory: tuple[int, int]
+    rounds: int
 
 
-FULL = Sizes(None, (50_000, 500_000), 10_000, 1_000_000, 2_000_000, (1_000_000, 10_000_000))
-SMALL = Sizes(300, (500, 1_000), 500, 5_000, 10_000, (5_000, 10_000))
+FULL = Sizes(None, (50_000, 500_000), 10_000, 1_000_000, 2_000_000, (1_000_000, 10_000_000), 5)
+SMALL = Sizes(300, (500, 1_000), 500, 5_000, 10_000, (5_000, 10_000), 1)
 # With their defaults, the peers take a minute on any number of rows.
 QUICK_PEERS = {"FlexZBoost": {"max_basis": 3, "nbump": 2, "nsharp": 2}, "GPz": {"max_iter": 3}}
 
