@@ -24,6 +24,8 @@ BYTE_LANES = 64
 
 _FLOATS = ir.VectorType(ir.FloatType(), LANES)
 _SHORTS = ir.VectorType(ir.IntType(16), BYTE_LANES)
+_WORDS = ir.VectorType(ir.IntType(16), BYTE_LANES // 2)
+_ONE_BYTE = _WORDS([8] * _WORDS.count)
 
 
 class _VectorType(types.Type):
@@ -223,37 +225,60 @@ def prefetch(builder: Any, array: Any, position: Any) -> None:
     builder.call(function, [address, number(0), number(2), number(1)])
 
 
-@_instruction(_shorts)
-def empty_sum(builder: Any) -> Any:
-    """64 running sums of bytes. Each has 16 bits, so add at most 256 bytes to it."""
-    return _SHORTS(None)
+# Sums of 64 bytes. Widening each byte is slow, so they are read as 32 words: the first half of a
+# sum holds the sums of the words, and the second half those of their high bytes.
+
+
+def summable(values: Array) -> Array:
+    """A copy of int8 `values` for `add_bytes`, with 128 added to the low byte of each word."""
+    copy = aligned(values, np.int8)
+    copy.view(np.uint16)[...] ^= 128
+    return copy
+
+
+@_instruction(_shorts, types.int16)
+def empty_sum(builder: Any, n_terms: Any) -> Any:
+    """The start of 64 sums of exactly `n_terms` bytes each, at most 256."""
+    offset = builder.mul(n_terms, ir.IntType(16)(-128))
+    first = builder.insert_element(_WORDS(None), offset, ir.IntType(32)(0))
+    return _shuffle(builder, first, first, [0] * _WORDS.count + [1] * _WORDS.count)
 
 
 @_instruction(_shorts, _shorts, _byte_array, types.intp)
 def add_bytes(builder: Any, sums: Any, array: Any, position: Any) -> Any:
-    layout = ir.VectorType(ir.IntType(8), BYTE_LANES)
-    values = builder.load(_address(builder, array, position, layout), align=1)
-    return builder.add(sums, builder.sext(values, _SHORTS))
+    words = builder.load(_address(builder, array, position, _WORDS), align=1)
+    high = builder.ashr(words, _ONE_BYTE)
+    return builder.add(sums, _shuffle(builder, words, high, list(range(BYTE_LANES))))
 
 
 @_instruction(types.void, _float_array, types.intp, _shorts)
 def add_sum_to(builder: Any, array: Any, position: Any, sums: Any) -> None:
+    half = _WORDS.count
+    words, high = (_shuffle(builder, sums, sums, list(range(at, at + half))) for at in (0, half))
+    low = builder.sub(words, builder.shl(high, _ONE_BYTE))
+    in_order = _shuffle(builder, low, high, [k // 2 + k % 2 * half for k in range(BYTE_LANES)])
     layout = ir.VectorType(ir.FloatType(), BYTE_LANES)
     address = _address(builder, array, position, layout)
-    result = builder.fadd(builder.load(address, align=4), builder.sitofp(sums, layout))
+    result = builder.fadd(builder.load(address, align=4), builder.sitofp(in_order, layout))
     builder.store(result, address, align=4)
 
 
-def aligned_zeros(shape: tuple[int, ...], dtype: type = np.float32) -> Array:
-    """Zeros that start on a cache line: a vector that straddles two lines takes twice as long."""
+def aligned_empty(shape: tuple[int, ...], dtype: type = np.float32) -> Array:
+    """An array that starts on a cache line: a vector across two lines takes twice as long."""
     size = math.prod(shape) * np.dtype(dtype).itemsize
-    raw = np.zeros(size + 64, np.uint8)
+    raw = np.empty(size + 64, np.uint8)
     return raw[-raw.ctypes.data % 64 :][:size].view(dtype).reshape(shape)
+
+
+def aligned_zeros(shape: tuple[int, ...], dtype: type = np.float32) -> Array:
+    zeros = aligned_empty(shape, dtype)
+    zeros.fill(0)
+    return zeros
 
 
 def aligned(array: Array, dtype: type = np.float32) -> Array:
     """A copy of `array` that starts on a cache line."""
-    copy = aligned_zeros(array.shape, dtype)
+    copy = aligned_empty(array.shape, dtype)
     copy[...] = array
     return copy
 

@@ -25,7 +25,7 @@ from arborz.threads import thread_count, thread_map
 
 Forest = JointForest | ClassicForests
 
-BLOCK_ROWS = 4096  # enough to repay fetching every leaf from memory
+BLOCK_ROWS = 5120  # enough to repay fetching every leaf from memory
 LOST_SHARE = 0.01
 
 

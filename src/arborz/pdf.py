@@ -126,11 +126,12 @@ def _scratch(n_points: int) -> Array:
 @inlined
 def _cell_of(cdf: Array, level: float) -> float:
     """Where the CDF reaches `level`, in grid steps."""
-    target, low, count = level * cdf[-1], 0, len(cdf) - 1
-    while count > 1:
-        half = count // 2
-        low += half * (cdf[np.uintp(low + half)] < target)
-        count -= half
+    # Counting is quicker than a binary search, whose branches cannot be predicted.
+    target, start = level * cdf[-1], 0
+    for j in range(LANES, len(cdf) - 1, LANES):
+        start += LANES * (cdf[np.uintp(j)] < target)
+    reached = lanes_at_least(load(cdf, start + 1), spread(target))
+    low = min(start + lowest_bit(reached), len(cdf) - 2)
     return float(low + min(max((target - cdf[low]) / max(cdf[low + 1] - cdf[low], 1e-30), 0), 1))
 
 

@@ -90,6 +90,18 @@ def test_forest_probabilities(small_model, test_arrays):
     np.testing.assert_allclose(forest.probabilities(inputs), twin, rtol=1e-3, atol=1e-12)
 
 
+@given(seeds, st.integers(1, 100))
+def test_leaves_of_any_byte_are_summed_exactly(small_model, seed, n_trees):
+    forest, inputs = replace(small_model.forest, unit=0.001), np.full((1, 6), 0.5)
+    trees = type(forest.trees).join([np.empty((0, 3), np.uint16)] * n_trees)
+    leaves = np.random.default_rng(seed).integers(-128, 128, (n_trees, forest.n_bins), np.int8)
+    leaves[:, :4] = -128, 127, 127, -128
+    scores = forest.first_guess.scores(inputs) + forest.unit * leaves.sum(axis=0)
+    twin = softmax(forest.baseline + forest.power * scores, axis=1)
+    P = replace(forest, trees=trees, leaves=leaves).probabilities(inputs)
+    np.testing.assert_allclose(P, twin, rtol=3e-4, atol=1e-12)
+
+
 def test_sums_of_many_extreme_leaves_do_not_overflow(small_model):
     forest = small_model.forest
     n_trees = 600

@@ -7,6 +7,7 @@ from sklearn.mixture import GaussianMixture
 
 from arborz.coverage import ColourDensity
 from arborz.joint.first_guess import FLOOR, TRUST, FirstGuess
+from arborz.mixture.conditional import redshift_density
 from arborz.mixture.fitting import fit_mixture, refine
 from arborz.mixture.gaussians import Mixture
 from arborz.mixture.missing import draw_missing
@@ -78,6 +79,23 @@ def test_first_guess_is_the_conditional_density():
         line = np.column_stack([np.tile(point[:2], (192, 1)), guess.centres])
         exact = density(line, 3) / density(point[:2], 2)
         np.testing.assert_allclose(row, exact, atol=0.03 * exact.max())
+
+
+@pytest.mark.parametrize("n_inputs", [1, 5, 6, 7])
+def test_density_of_redshift_with_many_overlapping_components(n_inputs):
+    rng, n_components, z = np.random.default_rng(0), 90, np.linspace(-3, 3, 130)
+    roots = np.eye(n_inputs + 1) + rng.normal(0, 0.05, (n_components, n_inputs + 1, n_inputs + 1))
+    roots[:, -1] *= 0.2
+    means = rng.normal(0, [*[0.05] * n_inputs, 1], (n_components, n_inputs + 1))
+    mixture = Mixture(np.full(n_components, 1 / n_components), means, roots @ roots.mT)
+    inputs = rng.normal(0, 0.3, (3, n_inputs))
+    ours = redshift_density(mixture.packed(), inputs, z, np.ones(len(z)), 0.0)
+    parts = list(zip(means, mixture.covariances, strict=True))
+    for point, row in zip(inputs, ours, strict=True):
+        line = np.column_stack([np.tile(point, (len(z), 1)), z])
+        joint = sum(multivariate_normal.pdf(line, m, c) for m, c in parts)
+        exact = joint / sum(multivariate_normal.pdf(point, m[:-1], c[:-1, :-1]) for m, c in parts)
+        np.testing.assert_allclose(row, exact, atol=0.02 * exact.max())
 
 
 def test_surprise_is_minus_the_log_density_of_the_colours():

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy.integrate import cumulative_trapezoid
 from scipy.stats import norm
 
 from arborz.grid import Grid
@@ -38,6 +39,15 @@ def test_summaries_of_a_gaussian(centre, width):
     np.testing.assert_allclose(
         quantiles(pdf, GRID, levels)[0], norm.ppf(levels, centre, width), atol=1e-3
     )
+
+
+@given(st.integers(0, 10_000), st.integers(2, 70))
+def test_quantiles_invert_the_trapezoid_rule(seed, nzbins):
+    grid, levels = Grid(0.0, 1.0, nzbins), np.linspace(0, 1, 41)
+    pdf = np.random.default_rng(seed).uniform(0.1, 1, (1, nzbins))
+    cdf = cumulative_trapezoid(pdf[0], initial=0)
+    twin = np.interp(levels, cdf / cdf[-1], grid.points)
+    np.testing.assert_allclose(quantiles(pdf, grid, levels)[0], twin, atol=1e-5)
 
 
 @pytest.mark.parametrize(

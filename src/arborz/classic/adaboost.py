@@ -8,7 +8,7 @@ from arborz.arrays import Array
 from arborz.classic.cuts import groups_to_try
 from arborz.classic_options import ClassicOptions
 from arborz.compiled import inlined, kernel
-from arborz.lanes import LANES, aligned_zeros
+from arborz.lanes import LANES, aligned_empty, aligned_zeros
 from arborz.trees.binning import GROUP
 from arborz.trees.grower import Growth, grow
 from arborz.trees.pruning import prune
@@ -49,7 +49,7 @@ def boost(
     votes = np.zeros((n_trees, growth.max_leaves), bool)
     sizes, log_alphas = np.zeros(n_trees, np.int64), np.zeros(n_trees)
     groups = groups_to_try(len(levels), n_trees)
-    histograms = aligned_zeros((growth.max_leaves, groups.shape[2], GROUP, n_levels, LANES))
+    histograms = aligned_empty((growth.max_leaves, groups.shape[2], GROUP, n_levels, LANES))
     n_grown = _boost(
         np.ascontiguousarray(levels),
         is_signal.astype(np.uint8),

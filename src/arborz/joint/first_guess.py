@@ -82,12 +82,12 @@ class FirstGuess:
             densities.astype(np.float32),
         )
 
-    def scores(self, inputs: Array) -> Array:
-        """Shape (N, bins), float32: the log of each bin's probability over its share of N(z)."""
+    def scores(self, inputs: Array, unit: float = 1.0) -> Array:
+        """Shape (N, bins), in `unit`s: the log of a bin's probability over its share of N(z)."""
         points = project(self.directions, inputs).T
         ratios = redshift_density(self._packed, points, self.centres, 1 / self.densities, FLOOR)
         np.log(ratios, out=ratios)
-        ratios *= np.float32(TRUST)
+        ratios *= np.float32(TRUST / unit)
         return ratios
 
     @cached_property

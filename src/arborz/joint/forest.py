@@ -1,6 +1,7 @@
 """The trained trees of the joint method, and their bin probabilities."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -13,8 +14,7 @@ from arborz.lanes import (
     LANES,
     add_bytes,
     add_sum_to,
-    aligned,
-    aligned_zeros,
+    aligned_empty,
     empty_sum,
     exp,
     greatest,
@@ -24,13 +24,14 @@ from arborz.lanes import (
     prefetch,
     spread,
     store,
+    summable,
     total,
 )
 from arborz.trees.binning import Binning
 from arborz.trees.predictor import Trees, route
 
 # Trees whose leaves are summed together: they fit in the cache, and their sum in 16 bits.
-BATCH = 24
+BATCH = 32
 BIN_MULTIPLE = 3 * BYTE_LANES
 
 
@@ -62,7 +63,6 @@ class JointForest:
             "the parts of the forest do not fit together",
         )
         self.trees.check_features(self.binning.n_features)
-        object.__setattr__(self, "leaves", aligned(self.leaves, np.int8))
 
     @property
     def n_bins(self) -> int:
@@ -70,12 +70,15 @@ class JointForest:
 
     def probabilities(self, inputs: Array) -> Array:
         """Inputs (N, inputs) to bin probabilities (N, bins), float32."""
-        P = self.first_guess.scores(inputs)
-        P /= np.float32(self.unit)
-        levels, leaf_of_row = self.binning.levels(inputs), aligned_zeros((BATCH, len(P)), np.uint8)
-        _sum_leaves(levels, self.trees.splits, self.trees.starts, self.leaves, leaf_of_row, P)
+        P = self.first_guess.scores(inputs, self.unit)
+        levels, leaf_of_row = self.binning.levels(inputs), aligned_empty((BATCH, len(P)), np.uint8)
+        _sum_leaves(levels, self.trees.splits, self.trees.starts, self._terms, leaf_of_row, P)
         softmax(P, float(self.unit * self.power), self.baseline)
         return P
+
+    @cached_property
+    def _terms(self) -> Array:
+        return summable(self.leaves)
 
 
 @kernel
@@ -95,7 +98,7 @@ def _sum_leaves(
                 prefetch(leaves, at)
         for k in range(0, n_bins, BIN_MULTIPLE):
             for i in range(n_rows):
-                a = b = c = empty_sum()
+                a = b = c = empty_sum(count)
                 for t in range(count):
                     at = (first_leaf[t] + leaf_of_row[t, i]) * n_bins + k
                     a = add_bytes(a, leaves, at)

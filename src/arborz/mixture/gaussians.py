@@ -124,17 +124,14 @@ def memberships(points: Array, row: int, mixture: Packed, n_seen: int, shares: A
 
     Returns the log density of those dimensions, up to a constant. points: (N, dimensions), float32.
     """
-    n_components, top, sums = len(shares), spread(-1e30), spread(0.0)
-    for first in range(0, n_components, STEP):
-        squares_a = squares_b = spread(0.0)
-        for d in range(n_seen):
-            at = whitening_at(mixture, first, d)
-            a, b = standard_scores(points, row, mixture.whitening, at, d + 1)
-            squares_a, squares_b = multiply_add(a, a, squares_a), multiply_add(b, b, squares_b)
-        for at, squares in ((first, squares_a), (first + LANES, squares_b)):
-            log_share = load(mixture.log_shares, (n_seen - 1) * n_components + at)
-            store(shares, at, multiply_add(squares, spread(-0.5), log_share))
-            top = larger(top, load(shares, at))
+    n_components, sums = len(shares), spread(0.0)
+    # Most surveys have five or six bands. With that number a constant, the loops are unrolled.
+    if n_seen == 6:
+        top = _log_terms(points, row, mixture, 6, shares)
+    elif n_seen == 5:
+        top = _log_terms(points, row, mixture, 5, shares)
+    else:
+        top = _log_terms(points, row, mixture, n_seen, shares)
     highest = greatest(top)
     for at in range(0, n_components, LANES):
         store(shares, at, exp(load(shares, at) - spread(highest)))
@@ -143,3 +140,20 @@ def memberships(points: Array, row: int, mixture: Packed, n_seen: int, shares: A
     for at in range(0, n_components, LANES):
         store(shares, at, load(shares, at) * spread(np.float32(1) / whole))
     return float(highest + math.log(whole))
+
+
+@inlined
+def _log_terms(points: Array, row: int, mixture: Packed, n_seen: int, terms: Array) -> Any:
+    """Fill `terms` with the log of each component's share times its density. Return lane maxima."""
+    n_components, top = len(terms), spread(-1e30)
+    for first in range(0, n_components, STEP):
+        squares_a = squares_b = spread(0.0)
+        for d in range(n_seen):
+            at = whitening_at(mixture, first, d)
+            a, b = standard_scores(points, row, mixture.whitening, at, d + 1)
+            squares_a, squares_b = multiply_add(a, a, squares_a), multiply_add(b, b, squares_b)
+        for at, squares in ((first, squares_a), (first + LANES, squares_b)):
+            log_share = load(mixture.log_shares, (n_seen - 1) * n_components + at)
+            store(terms, at, multiply_add(squares, spread(-0.5), log_share))
+            top = larger(top, load(terms, at))
+    return top

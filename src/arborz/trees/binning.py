@@ -8,7 +8,7 @@ import numpy as np
 from arborz.arrays import Array, check_array
 from arborz.compiled import inlined, kernel
 from arborz.errors import require
-from arborz.lanes import aligned_zeros
+from arborz.lanes import aligned_empty
 
 GROUP = 8  # features that lie side by side in training, so that one read fetches them all
 QUANTILE_ROWS = 8192
@@ -50,7 +50,7 @@ class Binning:
 
     def levels(self, inputs: Array) -> Array:
         """Inputs (N, inputs) to levels (features, N), as prediction reads them."""
-        levels = aligned_zeros((self.n_features, len(inputs)), np.uint8)
+        levels = aligned_empty((self.n_features, len(inputs)), np.uint8)
         by_input = np.ascontiguousarray(inputs.T, np.float32)
         _digitise(by_input, self.directions, self.thresholds, levels)
         return levels
