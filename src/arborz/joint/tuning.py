@@ -26,6 +26,7 @@ NEGLIGIBLE_SHARE = 0.07  # of the rows: not worth training again for
 PILOT_SMOOTHING = 40.0
 AIM_ROUNDS, MAX_ROUNDS = 140, 240
 STRIDE = 10  # rounds between looks at the holdout
+LEAST_GAIN = 0.002  # in log loss: trees that gain less slow estimation, and do not help CDE loss
 
 
 @dataclass(frozen=True)
@@ -127,7 +128,7 @@ def _trial(
         task.progress(float(np.interp(rounds, [0, MAX_ROUNDS], span)))
         P = np.vstack([booster.P[booster.holdout] for booster in boosters])
         loss = -np.average(np.log(P[held, problem.y[held]]), weights=problem.weights[held])
-        if loss < least:
+        if loss < least - LEAST_GAIN:
             least, best_rounds, best_P = loss, rounds, P
         if rounds >= 1.1 * best_rounds + 1.5 * STRIDE:
             break
