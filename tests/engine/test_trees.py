@@ -42,8 +42,8 @@ def grown(
         statistics,
         np.arange(len(statistics), dtype=np.uint32),
         np.arange(len(grouped))[None],
-        Growth(max_leaves, max_depth, min_weight, 0.0, search_rows, keeps),
-        aligned_zeros((max_leaves, len(grouped), GROUP, LEVELS, 16)),
+        Growth(max_leaves, max_depth, min_weight, 0.0, search_rows),
+        aligned_zeros((max_leaves if keeps else 1, len(grouped), GROUP, LEVELS, 16)),
         leaves,
     )
     return splits, leaves

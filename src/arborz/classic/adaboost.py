@@ -42,7 +42,6 @@ def boost(
         min_weight=max(float(options.min_leaf_share), LEAST_LEAF_SHARE),
         penalty=0.0,
         search_rows=2**31,
-        keeps_histograms=True,
     )
     n_trees = options.n_trees if 0 < is_signal.sum() < len(is_signal) else 0
     splits = np.zeros((n_trees, growth.max_leaves - 1, 3), np.uint16)

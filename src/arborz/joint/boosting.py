@@ -16,14 +16,7 @@ from arborz.trees.grower import MAX_LEAVES, Growth, grow
 from arborz.trees.predictor import Trees, route
 from arborz.trees.splitting import HESSIANS, OUTPUTS
 
-GROWTH = Growth(
-    max_leaves=MAX_LEAVES,
-    max_depth=8,
-    min_weight=15.0,
-    penalty=3.0,
-    search_rows=8192,
-    keeps_histograms=False,
-)
+GROWTH = Growth(max_leaves=MAX_LEAVES, max_depth=8, min_weight=15.0, penalty=3.0, search_rows=8192)
 GROUPS_TRIED = 3
 WAVE_CYCLES = (0.5, 12.0)
 RIDGE = 0.075

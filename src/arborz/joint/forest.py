@@ -72,12 +72,12 @@ class JointForest:
         """Inputs (N, inputs) to bin probabilities (N, bins), float32."""
         P = self.first_guess.scores(inputs, self.unit)
         levels, leaf_of_row = self.binning.levels(inputs), aligned_empty((BATCH, len(P)), np.uint8)
-        _sum_leaves(levels, self.trees.splits, self.trees.starts, self._terms, leaf_of_row, P)
+        _sum_leaves(levels, self.trees.splits, self.trees.starts, self._summable, leaf_of_row, P)
         softmax(P, float(self.unit * self.power), self.baseline)
         return P
 
     @cached_property
-    def _terms(self) -> Array:
+    def _summable(self) -> Array:
         return summable(self.leaves)
 
 
@@ -85,6 +85,7 @@ class JointForest:
 def _sum_leaves(
     levels: Array, splits: Array, starts: Array, leaves: Array, leaf_of_row: Array, sums: Array
 ) -> None:
+    """Add each galaxy's leaves to its row of `sums`. `leaves` must come from `summable`."""
     (n_rows, n_bins), n_trees = sums.shape, len(starts) - 1
     first_leaf = np.empty(BATCH, np.intp)
     for first in range(0, n_trees, BATCH):

@@ -57,18 +57,7 @@ def _conditional(
             a, b = standard_scores(inputs, i, mixture.whitening, at, n_inputs)
             store(all_intercepts, first, a)
             store(all_intercepts, first + LANES, b)
-        count = 0
-        for first in range(0, n_components, MASK_BITS):
-            bits = np.uint64(0)
-            for at in range(first, min(first + MASK_BITS, n_components), LANES):
-                likely = lanes_at_least(load(shares, at), spread(LEAST_MEMBERSHIP))
-                bits |= likely << np.uint64(at - first)
-            while bits:
-                c, j = np.uintp(first + lowest_bit(bits)), np.uintp(count)
-                intercepts[j], slopes[j] = all_intercepts[c], all_slopes[c]
-                heights[j] = shares[c] * all_slopes[c]
-                bits, count = bits & (bits - np.uint64(1)), count + 1
-
+        count = _keep_likely(shares, (all_intercepts, all_slopes), (intercepts, slopes, heights))
         for k in range(0, n_bins, 4 * LANES):
             a = b = e = f = spread(0.0)
             low, high = spread(centres[k]), spread(centres[k + 4 * LANES - 1])
@@ -86,6 +75,25 @@ def _conditional(
                 at = k + part * LANES
                 scaled = density * spread(BELL_HEIGHT) * load(scales, at)
                 store(result, i * n_bins + at, scaled + spread(floor))
+
+
+@inlined
+def _keep_likely(
+    shares: Array, every: tuple[Array, Array], kept: tuple[Array, Array, Array]
+) -> int:
+    """Copy the likely components to the front of `kept`, in order, and return their number."""
+    (all_intercepts, all_slopes), (intercepts, slopes, heights), count = every, kept, 0
+    for first in range(0, len(shares), MASK_BITS):
+        bits = np.uint64(0)
+        for at in range(first, min(first + MASK_BITS, len(shares)), LANES):
+            likely = lanes_at_least(load(shares, at), spread(LEAST_MEMBERSHIP))
+            bits |= likely << np.uint64(at - first)
+        while bits:
+            c, j = np.uintp(first + lowest_bit(bits)), np.uintp(count)
+            intercepts[j], slopes[j] = all_intercepts[c], all_slopes[c]
+            heights[j] = shares[c] * all_slopes[c]
+            bits, count = bits & (bits - np.uint64(1)), count + 1
+    return count
 
 
 @inlined

@@ -22,11 +22,6 @@ class Growth(NamedTuple):
     penalty: float
     search_rows: int
     """A larger leaf is judged on about this many of its galaxies, evenly spaced."""
-    keeps_histograms: bool
-    """Whether the larger half of a split gets its histograms by subtraction, which is faster.
-
-    Every search must then try the same groups, and judge all of a leaf's galaxies.
-    """
 
 
 @kernel
@@ -42,8 +37,10 @@ def grow(
     """Return the splits, shape (splits, 3): leaf, feature, level. Fill `leaf_of_row` for `rows`.
 
     rows: uint32, the galaxies to learn from. candidates: (searches, tries), the groups of features
-    that each search tries, used in rotation. histograms: those of `best_cut`, stacked: one set, or
-    `max_leaves` if they are kept. The other arrays are those of `best_cut`.
+    that each search tries, used in rotation. The other arrays are those of `best_cut`, but
+    `histograms` is a stack of one set or of `max_leaves`. With a set for each leaf, the larger half
+    of a split gets its own by subtraction, which is faster; every search must then try the same
+    groups, and judge all of a leaf's galaxies.
     """
     rows, spare = rows.copy(), np.empty_like(rows)
     splits = np.empty((growth.max_leaves - 1, 3), np.uint16)
@@ -51,8 +48,9 @@ def grow(
     feature, level = np.zeros(MAX_LEAVES, np.intp), np.zeros(MAX_LEAVES, np.intp)
     depth, gain = np.zeros(MAX_LEAVES, np.intp), np.zeros(MAX_LEAVES)
     stop[0], n_leaves, parent, searches = len(rows), 1, 0, 0
+    keeps_histograms = len(histograms) > 1
     slot = np.zeros(MAX_LEAVES, np.intp)  # where each leaf's histograms are
-    if growth.keeps_histograms:
+    if keeps_histograms:
         fill_histograms(levels, statistics, rows, candidates[0], histograms[0])
 
     while n_leaves < growth.max_leaves:
@@ -70,7 +68,7 @@ def grow(
                     growth.min_weight,
                     growth.penalty,
                     histograms[slot[leaf]],
-                    growth.keeps_histograms,
+                    keeps_histograms,
                 )
                 gain[leaf], searches = found * stride, searches + 1
         for leaf in range(n_leaves):
@@ -85,7 +83,7 @@ def grow(
         start[n_leaves], stop[n_leaves] = start[parent] + kept, stop[parent]
         stop[parent] = start[n_leaves]
         depth[parent] = depth[n_leaves] = depth[parent] + 1
-        if growth.keeps_histograms and depth[parent] < growth.max_depth:
+        if keeps_histograms and depth[parent] < growth.max_depth:
             most_stay = kept > stop[n_leaves] - start[n_leaves]
             larger, smaller = (parent, n_leaves) if most_stay else (n_leaves, parent)
             slot[larger], slot[smaller] = slot[parent], n_leaves
