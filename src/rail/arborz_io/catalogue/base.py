@@ -269,7 +269,8 @@ class Catalogue(ABC):
         needed = needed or self.columns[:1]
         own_dtypes = self.own_dtypes(carried)
         for piece in self._masked_pieces(needed, start, stop):
-            values = np.empty((len(piece[needed[0]]), len(names)))
+            # Columns are written here, and read by the models, one at a time.
+            values = np.empty((len(piece[needed[0]]), len(names)), order="F")
             ids, own = None, {}
             try:
                 for position, name in enumerate(names):
