@@ -51,7 +51,7 @@ def test_the_smoothed_bootstrap_keeps_a_gaussian_and_moves_no_wrong_label(gaussi
 def test_a_copy_states_the_noise_that_it_was_given(gaussian):
     (denoiser, galaxies), rng = gaussian, np.random.default_rng(1)
     parents = galaxies.fluxes
-    copies = at_random_depths(parents, denoiser.noise, JointSettings(), rng)
+    copies = at_random_depths(parents, denoiser, JointSettings(), rng)
     added, observed = copies.variance - parents.variance, copies.variance < UNOBSERVED
     noisier = observed & (added > 0.01)
     pulls = (copies.flux - parents.flux)[noisier] / np.sqrt(added[noisier])

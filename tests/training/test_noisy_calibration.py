@@ -52,7 +52,7 @@ def test_the_shift_restores_the_mean_redshift_of_noisy_galaxies(monkeypatch, tin
     tilted = replace(forest, baseline=forest.baseline + tilt)
     settings, denoiser = replace(prepared.settings, same_depth_share=0), prepared.denoiser
     rng = np.random.default_rng(1)
-    fluxes = at_random_depths(prepared.galaxies.fluxes, denoiser.noise, settings, rng)
+    fluxes = at_random_depths(prepared.galaxies.fluxes, denoiser, settings, rng)
 
     def bias(forest):
         means = forest.probabilities(denoiser.inputs(fluxes)) @ problem.bins.centres

@@ -23,6 +23,7 @@ from arborz.photometry.measurements import UNIT_FLUX_MAGNITUDE, Measurements
 from arborz.photometry.noise import UNOBSERVED, Fluxes, NoiseModel
 
 FIT_ROWS = 20_000
+OVERSTATED_SCATTER = 0.75  # in stated errors; non-detections alone can bring it somewhat below 1
 BLOCK_ROWS = 8192  # at a time, so that the arrays stay in the cache
 
 
@@ -124,6 +125,17 @@ class Denoiser:
         matrix = np.ascontiguousarray(with_colours(np.eye(self.n_values), self).T)
         widths = np.sqrt(np.diag(matrix @ self.covariance @ matrix.T))
         return np.asarray(matrix / np.maximum(widths, 1e-3)[:, None])
+
+    @cached_property
+    def errors_are_overstated(self) -> bool:
+        """Whether some mix of the bands scatters clearly less than its stated errors imply."""
+        bands = np.flatnonzero(self.noise.has_errors)
+        slopes = 1 / np.hypot(self.softening, self.to_flux(self.means[bands]))
+        errors = np.sqrt(self.noise.median_variances[bands]) * slopes
+        ratios = np.linalg.eigvalsh(
+            self.covariance[np.ix_(bands, bands)] / np.outer(errors, errors)
+        )
+        return bool((ratios < OVERSTATED_SCATTER**2).any())
 
     @property
     def faintest_magnitude(self) -> float:

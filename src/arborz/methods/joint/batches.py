@@ -57,7 +57,7 @@ class Batches:
             pool_settings = replace(self.settings, same_depth_share=POOL_SAME_DEPTH_SHARE)
 
         def observed(copies: Labelled, settings: JointSettings) -> tuple[Array, ...]:
-            fluxes = at_random_depths(copies.fluxes, denoiser.noise, settings, rng)
+            fluxes = at_random_depths(copies.fluxes, denoiser, settings, rng)
             fluxes.flux[list(gap)], fluxes.variance[list(gap)] = 0, UNOBSERVED
             parts = denoiser.inputs(fluxes), copies.z, copies.z_errors
             return tuple(part.reshape(BATCHES_AT_ONCE, -1, *part.shape[1:]) for part in parts)

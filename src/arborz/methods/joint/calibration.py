@@ -1,63 +1,88 @@
-"""Calibrating the bin probabilities: their blur, sharpness and stack."""
+"""Calibrating the bin probabilities: their blur, sharpness, stack and centre."""
 
+from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
 import scipy
 
 from arborz.engine.arrays import Array
+from arborz.engine.threads import thread_map
 from arborz.evaluation.metrics import TruthTerms, cumulative, truth_terms
 from arborz.grid import Grid
 from arborz.methods.joint.boosting import Problem
+from arborz.methods.joint.density_network import DensityNetwork
 from arborz.methods.joint.forest import JointForest
+from arborz.methods.joint.prepared import Prepared
 from arborz.methods.joint.settings import JointSettings
+from arborz.methods.joint.specialists import Specialists
 from arborz.pdfs.bins import Gridder, RedshiftBins
+from arborz.photometry.noise import UNOBSERVED
 from arborz.training.labels import is_on_grid
 
 STACKED_ROWS, STACK_STEPS, STACK_SMOOTHING = 30_000, 2, 3.0  # the last in bins
+CENTRED_ROWS = 20_000
 
 
-def calibrate(
-    P: Array,
-    z: Array,
-    weights: Array,
-    bins: RedshiftBins,
-    grid: Grid,
-    settings: JointSettings,
-    rounds: int,
-) -> tuple[float, float]:
-    """Calibrate bin probabilities P, of shape (N, bins), on held-out redshifts `z`.
+class Holdouts:
+    """The held-out galaxies, on which the blur and the sharpness of the PDFs are chosen.
 
-    `rounds` is the number of trees behind them.
-
-    Returns
-    -------
-    power : float
-        The power on P / N(z) that makes the PIT as wide as a uniform one, as far as N shows.
-    blur : float
-        The blur, in redshift, with the lowest CDE loss.
+    Parameters
+    ----------
+    z, weights : ndarray of shape (N,)
+        Their redshifts and weights.
+    bins, grid, settings
+        Those of the model.
     """
-    on_grid = is_on_grid(z, grid)
-    if not on_grid.any():
-        return 1.0, 0.0
-    P, z, weights = P[on_grid], z[on_grid], weights[on_grid]
-    pdf, points = np.empty((len(z), grid.nzbins), np.float32), grid.points
 
-    def terms(power: float, blur: float) -> TruthTerms:
-        sharpened = P if power == 1 else P * (P / bins.shares.astype(np.float32)) ** (power - 1)
-        Gridder(replace(bins, blur=blur), grid).fill(sharpened, pdf)
-        return truth_terms(pdf, cumulative(pdf, points), points, z)
+    def __init__(
+        self, z: Array, weights: Array, bins: RedshiftBins, grid: Grid, settings: JointSettings
+    ) -> None:
+        self._on_grid = is_on_grid(z, grid)
+        self._z, self._weights = z[self._on_grid], weights[self._on_grid]
+        self._bins, self._grid, self._settings = bins, grid, settings
 
-    blurs = [float(np.median(np.diff(bins.edges)) * blur) for blur in settings.blurs]
-    blur = min(blurs, key=lambda blur: np.average(terms(1, blur).cde, weights=weights))
-    powers = settings.powers
-    widths = [np.average(abs(terms(power, blur).pit - 0.5), weights=weights) for power in powers]
-    # Smoothed trees leave PDFs too wide, and the more so in the final forest. Networks do not.
-    of_trees = min(rounds / settings.aim_rounds / settings.aim_share, 1)
-    measured = float(np.interp(0.25 + of_trees * (settings.pit_width - 0.25), widths, powers))
-    usual = 1 + of_trees * (settings.usual_power - 1)
-    certainty = weights.sum() / (weights.sum() + settings.usual_power_weight)
-    return float(usual + certainty * (measured - usual)), blur
+    def best_blur(self, P: Array) -> float:
+        """The blur, in redshift, that gives bin probabilities P (N, bins) the lowest CDE loss."""
+        if not len(self._z):
+            return 0.0
+        width = np.median(np.diff(self._bins.edges))
+        return min(
+            (float(width * blur) for blur in self._settings.blurs),
+            key=lambda blur: np.average(self._terms(P, blur).cde, weights=self._weights),
+        )
+
+    def best_power(
+        self, probabilities: Callable[[float], Array], blur: float, rounds: int
+    ) -> float:
+        """The power that makes the PIT as wide as a uniform one, as far as N galaxies show.
+
+        Parameters
+        ----------
+        probabilities : callable
+            Gives the bin probabilities, of shape (N, bins), for a power.
+        blur : float
+            From `best_blur`.
+        rounds : int
+            The number of trees behind the probabilities.
+        """
+        if not len(self._z):
+            return 1.0
+        settings, weights = self._settings, self._weights
+        pits = (self._terms(probabilities(power), blur).pit for power in settings.powers)
+        widths = [np.average(abs(pit - 0.5), weights=weights) for pit in pits]
+        # Smoothed trees leave PDFs too wide, and the more so in the final forest. Networks do not.
+        of_trees = min(rounds / settings.aim_rounds / settings.aim_share, 1)
+        wanted = 0.25 + of_trees * (settings.pit_width - 0.25)
+        measured = np.interp(wanted, widths, settings.powers)
+        usual = 1 + of_trees * (settings.usual_power - 1)
+        certainty = weights.sum() / (weights.sum() + settings.usual_power_weight)
+        return float(usual + certainty * (measured - usual))
+
+    def _terms(self, P: Array, blur: float) -> TruthTerms:
+        pdf, points = np.empty((len(self._z), self._grid.nzbins), np.float32), self._grid.points
+        Gridder(replace(self._bins, blur=blur), self._grid).fill(P[self._on_grid], pdf)
+        return truth_terms(pdf, cumulative(pdf, points), points, self._z)
 
 
 def with_true_stack(forest: JointForest, problem: Problem) -> JointForest:
@@ -75,3 +100,32 @@ def with_true_stack(forest: JointForest, problem: Problem) -> JointForest:
         )
         factors *= true / stacked
     return replace(forest, baseline=forest.baseline + np.log(factors).astype(np.float32))
+
+
+def centred(
+    specialists: Specialists, forest: JointForest, prepared: Prepared, problem: Problem
+) -> Specialists:
+    """Move each of a forest's specialists, so that the mean PIT with its gap is 1/2.
+
+    The likelihood hardly notices an offset of a few hundredths of a PDF's width, but the PIT does.
+    """
+    rows = np.arange(min(len(problem.y), CENTRED_ROWS))
+    y, weights, widths = problem.y[rows], problem.weights[rows], np.diff(problem.bins.edges)
+
+    def moved(k: int) -> DensityNetwork:
+        fluxes, network = prepared.galaxies.fluxes[rows], specialists.networks[k]
+        gap = specialists.gaps[k] >> np.arange(specialists.n_bands) & 1 > 0
+        fluxes.flux[gap], fluxes.variance[gap] = 0, UNOBSERVED
+        P = forest.probabilities(prepared.denoiser.inputs(fluxes))
+        pit = np.average(pit_of_bins(P, y), weights=weights)
+        density = np.average(P[rows, y] / widths[y], weights=weights)
+        return replace(network, z_centre=network.z_centre + float((pit - 0.5) / density))
+
+    networks = thread_map(moved, range(len(specialists.gaps)), prepared.task.n_threads)
+    return replace(specialists, networks=tuple(networks))
+
+
+def pit_of_bins(P: Array, y: Array) -> Array:
+    """Shape (N,): the probability in P, of shape (N, bins), below the middle of each bin `y`."""
+    rows = np.arange(len(y))
+    return np.asarray(P.cumsum(axis=1)[rows, y] - P[rows, y] / 2)

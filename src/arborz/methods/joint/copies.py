@@ -4,6 +4,8 @@ A copy is moved a little along the galaxies' locus, so that a network cannot lea
 heart. It is then observed at a random depth, and may lose some bands.
 """
 
+import math
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -16,7 +18,7 @@ from arborz.engine.mixture.gaussians import Mixture, draw_components
 from arborz.methods.joint.label_likelihood import Verdicts
 from arborz.methods.joint.settings import JointSettings
 from arborz.photometry.denoising import Denoiser
-from arborz.photometry.noise import UNOBSERVED, Fluxes, NoiseModel
+from arborz.photometry.noise import UNOBSERVED, Fluxes
 
 # Mixtures from coarse to fine are pooled, so that none has to have just the right size.
 # Galaxies for each free parameter, and the most components.
@@ -24,7 +26,8 @@ MIXTURE_SIZES = ((8.0, 48), (4.0, 80), (2.75, 128))
 MIXTURE_ROWS, MIXTURE_STEPS = 40_000, 25
 COMPONENT_DRAWS = 12  # for each galaxy
 UNEVENNESS = 1.8  # the most magnitudes between the depths of one copy's bands
-SLIGHT_CHANGE = 0.3  # magnitudes
+SLIGHT_LOSS, LEAST_SCATTER, MOST_EVEN_LOSS = 0.3, 0.05, 1.0  # magnitudes
+EVEN_REACH = 1.4  # of an even loss, in units of the training set's own scatter in depth
 FURTHER_GAP_CHANCE = 0.12  # of each band, in a copy that has one gap
 
 
@@ -49,7 +52,7 @@ class Labelled:
 
 
 def at_random_depths(
-    galaxies: Fluxes, noise: NoiseModel, settings: JointSettings, rng: np.random.Generator
+    galaxies: Fluxes, denoiser: Denoiser, settings: JointSettings, rng: np.random.Generator
 ) -> Fluxes:
     """The galaxies as surveys of many depths might see them, some with gaps."""
     n_bands, n_rows = galaxies.flux.shape
@@ -57,15 +60,9 @@ def at_random_depths(
     def uniform(*shape: int) -> Array:
         return rng.random((*shape, n_rows), np.float32)
 
-    if noise.has_errors.any():
-        # Slight losses of depth change the PDF fastest, so they are drawn most often.
-        magnitudes = uniform() ** 1.3 * (noise.depth_range + 0.1) - 0.1
-        magnitudes = magnitudes + (uniform(n_bands) - 0.5) * (uniform() * UNEVENNESS)
-        magnitudes = np.maximum(magnitudes, 0)
-        # The training set's own scatter in depth teaches slight changes better than copies could.
-        slight = min(1.25 * np.log10(np.median(noise.tolerances)), SLIGHT_CHANGE)
-        magnitudes *= (uniform() > settings.same_depth_share) & (magnitudes.mean(axis=0) > slight)
-        galaxies = noise.shallower(galaxies, magnitudes, rng)
+    if denoiser.noise.has_errors.any():
+        losses = _losses_of_depth(uniform, denoiser, settings)
+        galaxies = denoiser.noise.shallower(galaxies, losses, rng)
         # A catalogue of magnitudes knows of a negative flux only that it is not positive.
         lowest = np.where(uniform() < 0.5, np.float32(0), -np.inf)
         galaxies = replace(galaxies, flux=np.maximum(galaxies.flux, lowest))
@@ -78,6 +75,26 @@ def at_random_depths(
         np.maximum(galaxies.variance, gaps[:n_bands] * UNOBSERVED),
         np.where(gaps[n_bands:], np.nan, galaxies.extras),
     )
+
+
+def _losses_of_depth(
+    uniform: Callable[..., Array], denoiser: Denoiser, settings: JointSettings
+) -> Array:
+    """Shape (bands, N), in magnitudes. `uniform` draws an array with a last axis of length N."""
+    # Slight losses change the PDF fastest, so they are drawn most often.
+    losses: Array = uniform() ** 1.3 * (settings.depth_range + 0.1) - 0.1
+    losses = losses + (uniform(denoiser.n_bands) - 0.5) * (uniform() * UNEVENNESS)
+    losses = np.maximum(losses, 0) * (uniform() > settings.same_depth_share)
+    own_scatter = 1.25 * math.log10(np.median(denoiser.noise.tolerances))
+    if denoiser.errors_are_overstated:
+        # A slight loss would add more noise than a galaxy has, and yet look like none.
+        losses *= losses.mean(axis=0) > min(own_scatter, SLIGHT_LOSS)
+    elif own_scatter > LEAST_SCATTER:
+        # Errors that are large in every band may mean a large galaxy, or a shallower survey.
+        # Without such copies, the networks would always take them for the first.
+        even = uniform() * min(EVEN_REACH * own_scatter, MOST_EVEN_LOSS)
+        losses = np.maximum(losses, even * (uniform() > settings.same_depth_share))
+    return losses
 
 
 class SmoothedBootstrap:

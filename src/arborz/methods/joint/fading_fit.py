@@ -7,6 +7,7 @@ from scipy.ndimage import gaussian_filter1d
 
 from arborz.engine.arrays import Array
 from arborz.methods.joint.boosting import Problem
+from arborz.methods.joint.calibration import pit_of_bins
 from arborz.methods.joint.copies import at_random_depths
 from arborz.methods.joint.fading import Fading
 from arborz.methods.joint.forest import JointForest, softmax
@@ -83,7 +84,7 @@ def _noisy_copies(
     denoiser, rows = prepared.denoiser, np.resize(rows, min(most, COPIES_EACH * len(rows)))
     gap_share = 0.25 if denoiser.noise.has_errors.any() else 0.8
     settings = replace(prepared.settings, same_depth_share=0.2, gap_share=gap_share)
-    fluxes = at_random_depths(prepared.galaxies.fluxes[rows], denoiser.noise, settings, rng)
+    fluxes = at_random_depths(prepared.galaxies.fluxes[rows], denoiser, settings, rng)
     return rows, denoiser.inputs(fluxes)
 
 
@@ -137,8 +138,7 @@ def _best_fading(
     # The log loss favours wide PDFs, so the PIT sets the final sharpness, as it does `power`.
     clear, widths = sharpened(1).clearness(inputs), []
     for factor in SHARPENINGS:
-        P = probabilities(*sharpened(factor).weights(clear, power))
-        pit = P.cumsum(axis=1)[rows, y] - P[rows, y] / 2
+        pit = pit_of_bins(probabilities(*sharpened(factor).weights(clear, power)), y)
         of_noisy = weights * np.minimum(1 - clear, 0.5) + 1e-9
         widths.append(np.average(abs(pit - 0.5), weights=of_noisy))
     return sharpened(float(np.interp(0.25, widths, SHARPENINGS)))

@@ -6,13 +6,11 @@ from functools import partial
 import numpy as np
 
 from arborz.adaptation.pool import PoolMaker
-from arborz.engine.arrays import Array
 from arborz.engine.threads import thread_map
 from arborz.methods.joint.density_network import DensityNetwork
 from arborz.methods.joint.label_likelihood import Verdicts
-from arborz.methods.joint.network_training import TrainedNetwork, centred, train_network
+from arborz.methods.joint.network_training import TrainedNetwork, train_network
 from arborz.methods.joint.prepared import Prepared
-from arborz.photometry.noise import UNOBSERVED
 
 # A small training set, or one gap among many bands, leaves a specialist little to gain.
 LEAST_SPECIALIST_STEPS, MOST_SPECIALISED_BANDS = 100, 10
@@ -65,31 +63,20 @@ def judge_labels(
 
 
 def specialist_jobs(
-    prepared: Prepared, general: TrainedNetwork, weights: Array, rng: np.random.Generator
+    prepared: Prepared, general: TrainedNetwork, rng: np.random.Generator
 ) -> dict[int, Callable[[], DensityNetwork]]:
     """By gap, as `Specialists` numbers them, the work of training its specialist.
 
     The gaps are each band and each two neighbours, but not one that the training set knows well.
-    `weights` are those of the training rows, with wrong labels left out.
     """
     n_steps = prepared.settings.specialist_steps(prepared.task.weights.sum())
     n_bands = prepared.denoiser.n_bands
     if n_steps < LEAST_SPECIALIST_STEPS or n_bands > MOST_SPECIALISED_BANDS:
         return {}
-
-    def train(gap: list[int], rng: np.random.Generator) -> DensityNetwork:
-        galaxies = prepared.galaxies[np.arange(min(len(weights), COUNTED_ROWS))]
-        galaxies.fluxes.flux[gap], galaxies.fluxes.variance[gap] = 0, UNOBSERVED
-        network, inputs = (
-            general.specialised(gap, n_steps, rng),
-            prepared.denoiser.inputs(galaxies.fluxes),
-        )
-        return centred(network, inputs, galaxies.z, weights[:COUNTED_ROWS])
-
     missing, jobs = ~prepared.galaxies.fluxes.observed.T[:COUNTED_ROWS], {}
     for gap in (range(b, b + size) for size in (1, 2) for b in range(n_bands + 1 - size)):
         share = (missing == np.isin(range(n_bands), gap)).all(axis=1).mean()
         if len(gap) < n_bands and share < USUAL_GAP_SHARE:
             number = sum(1 << band for band in gap)
-            jobs[number] = partial(train, list(gap), rng.spawn(1)[0])
+            jobs[number] = partial(general.specialised, list(gap), n_steps, rng.spawn(1)[0])
     return dict(jobs)

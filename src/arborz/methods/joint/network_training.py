@@ -6,7 +6,6 @@ from dataclasses import dataclass, replace
 from itertools import cycle, islice
 
 import numpy as np
-from scipy.special import ndtr
 
 from arborz.adaptation.pool import PoolMaker
 from arborz.engine.arrays import Array
@@ -110,20 +109,6 @@ def train_network(
         learner.learn(source, part)
         progress(done / 10)
     return TrainedNetwork(learner.network, learner.mistakes, batches, bootstrap.mixture)
-
-
-def centred(network: DensityNetwork, inputs: Array, z: Array, weights: Array) -> DensityNetwork:
-    """The network with all its PDFs moved alike, so that the mean PIT of these galaxies is 1/2.
-
-    The likelihood hardly notices an offset of a few hundredths of a PDF's width, but the PIT does.
-    """
-    shares, means, variances = network.gaussians(inputs)
-    widths = np.sqrt(variances)
-    scores = (z - means) / widths
-    pit = np.average((shares * ndtr(scores)).sum(axis=0), weights=weights)
-    densities = (shares / widths * np.exp(-(scores**2) / 2)).sum(axis=0) / np.sqrt(2 * np.pi)
-    offset = (pit - 0.5) / np.average(densities, weights=weights)  # a Newton step
-    return replace(network, z_centre=network.z_centre + float(offset))
 
 
 class _Learner:

@@ -88,7 +88,7 @@ class JointSettings:
     aim_rounds, aim_share, rounds_exponent
         The best number of rounds grows as the smoothing to the power `rounds_exponent`, and more
         of both is slightly better. If the pilot stops before `aim_share` of `aim_rounds`, the
-        smoothing is raised to reach `aim_rounds`.
+        smoothing is raised toward what would reach `aim_rounds`.
     max_rounds, rounds_per_check, least_gain
         Early stopping. Further rounds count only if they lower the holdouts' log loss by
         `least_gain`: trees that gain less slow estimation, and do not help the CDE loss.

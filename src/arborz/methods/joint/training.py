@@ -13,7 +13,7 @@ from arborz.engine.threads import thread_map
 from arborz.engine.trees.binning import Binning
 from arborz.methods.joint import adapting
 from arborz.methods.joint.boosting import Problem, average, booster_row_bytes, tree_levels
-from arborz.methods.joint.calibration import calibrate, with_true_stack
+from arborz.methods.joint.calibration import Holdouts, centred, with_true_stack
 from arborz.methods.joint.classifier import FluxClassifier
 from arborz.methods.joint.density_network import DensityNetwork
 from arborz.methods.joint.fading_fit import fit_fading, with_true_noisy_stack
@@ -28,6 +28,7 @@ from arborz.methods.joint.settings import JointSettings
 from arborz.methods.joint.specialists import Specialists
 from arborz.methods.joint.training_bounds import fit_bounds
 from arborz.methods.joint.tuning import Trial, refit, tune
+from arborz.methods.protocols import Guess
 from arborz.pdfs.bins import RedshiftBins
 from arborz.training.memory import require_memory
 from arborz.training.task import Fit, Task
@@ -65,26 +66,19 @@ def fit(task: Task, settings: JointSettings, n_forests: int) -> Fit:
         guesses = [first_guess([each], share, prepared, problem) for each in trained]
         trial = tune(problem, folds, guesses, replace(task, progress=lambda fraction: None))
 
-    held = np.concatenate([fold.holdout for fold in folds])
-    power, blur = calibrate(
-        trial.P, z[held], problem.weights[held], problem.bins, task.grid, settings, trial.rounds
+    held_forests, blur = _calibrated(prepared, problem, z, guesses, trial, rng)
+    forest = _final_forest(
+        prepared, problem, trained, share, trial, held_forests[0], n_forests, rng
     )
-    held_forests = [
-        average(problem, guess, [run], power)
-        for guess, run in zip(guesses, trial.runs, strict=True)
-    ]
-    fading = fit_fading(held_forests, prepared, problem, rng)
-    forest = _final_forest(prepared, problem, trained, share, trial, power, n_forests, rng)
-    forest = with_true_stack(replace(forest, fading=fading), problem)
-    forest = with_true_noisy_stack(forest, prepared, problem)
 
     outliers, coverage = fit_bounds(prepared.galaxies.fluxes, prepared.inputs, prepared, rng)
-    chosen = {"rounds": trial.rounds, "smoothing": trial.smoothing, "power": power, "blur": blur}
+    chosen = {"rounds": trial.rounds, "smoothing": trial.smoothing}
+    chosen |= {"power": forest.power, "blur": blur}
     result = Fit(
         FluxClassifier(prepared.denoiser, outliers, forest),
         replace(problem.bins, blur=blur),
         coverage,
-        FluxClassifier(prepared.denoiser, outliers, replace(held_forests[0], fading=fading)),
+        FluxClassifier(prepared.denoiser, outliers, held_forests[0]),
         _rows_to_judge_by(folds[0].holdout, verdicts, rng),
         {"n_forests": n_forests, "mixture_share": share} | chosen,
         settings,
@@ -131,33 +125,69 @@ def _width_in_bins(network: DensityNetwork, inputs: Array, bins: RedshiftBins) -
     return float(np.quantile(widths, 0.5, weights=shares, method="inverted_cdf"))
 
 
+def _calibrated(
+    prepared: Prepared,
+    problem: Problem,
+    z: Array,
+    guesses: list[Guess],
+    trial: Trial,
+    rng: np.random.Generator,
+) -> tuple[list[JointForest], float]:
+    """Each fold's forest, with the power and the fading that suit the holdouts; and the blur."""
+    rows = [fold.holdout for fold in prepared.folds]
+    held, grid = np.concatenate(rows), prepared.task.grid
+    holdouts = Holdouts(z[held], problem.weights[held], problem.bins, grid, prepared.settings)
+    blur = holdouts.best_blur(trial.P)
+
+    def sharpened(forests: list[JointForest]) -> list[JointForest]:
+        def probabilities(power: float) -> Array:
+            pairs = zip(forests, rows, strict=True)
+            return np.vstack(
+                [replace(f, power=power).probabilities(problem.inputs[own]) for f, own in pairs]
+            )
+
+        power = holdouts.best_power(probabilities, blur, trial.rounds)
+        return [replace(forest, power=power) for forest in forests]
+
+    pairs = zip(guesses, trial.runs, strict=True)
+    forests = sharpened([average(problem, guess, [run], 1.0) for guess, run in pairs])
+    fading = fit_fading(forests, prepared, problem, rng)
+    # Where the training set's own errors vary, some of its galaxies fade too.
+    return sharpened([replace(forest, fading=fading) for forest in forests]), blur
+
+
 def _final_forest(
     prepared: Prepared,
     problem: Problem,
     trained: list[TrainedNetwork],
     mixture_share: float,
     trial: Trial,
-    power: float,
+    calibrated: JointForest,
     n_forests: int,
     rng: np.random.Generator,
 ) -> JointForest:
+    """The forest of all networks and rows, with the power and fading of the `calibrated` one."""
     task, settings, denoiser = prepared.task, prepared.settings, prepared.denoiser
-    guess = first_guess(trained, mixture_share, prepared, problem)
+    guess_with = partial(first_guess, trained, mixture_share, prepared, problem)
     n_galaxies = task.sample.n_galaxies
     saw_enough = settings.holdout_size(n_galaxies) < settings.refit_share * n_galaxies
     runs = trial.runs[:n_forests] if saw_enough else []
     seeds = rng.integers(2**31, size=n_forests - len(runs)).tolist()
 
     # One forest keeps only one thread busy, so the specialists are trained meanwhile.
-    by_gap = specialist_jobs(prepared, trained[0], problem.weights, rng)
-    jobs: list[Callable[[], Any]] = [partial(refit, problem, guess, trial, seeds, task)]
+    by_gap = specialist_jobs(prepared, trained[0], rng)
+    jobs: list[Callable[[], Any]] = [partial(refit, problem, guess_with(), trial, seeds, task)]
     jobs += by_gap.values()
     grown, *networks = thread_map(lambda job: job(), jobs, task.n_threads)
-    if networks:
-        layout = denoiser.n_values, denoiser.n_bands
-        specialists = Specialists(tuple(networks), tuple(by_gap), *layout)
-        guess = first_guess(trained, mixture_share, prepared, problem, specialists)
-    return average(problem, guess, runs + grown, power)
+    layout = denoiser.n_values, denoiser.n_bands
+    specialists = Specialists(tuple(networks), tuple(by_gap), *layout) if networks else None
+
+    forest = average(problem, guess_with(specialists), runs + grown, calibrated.power)
+    forest = with_true_stack(replace(forest, fading=calibrated.fading), problem)
+    forest = with_true_noisy_stack(forest, prepared, problem)
+    if specialists is None:
+        return forest
+    return replace(forest, first_guess=guess_with(centred(specialists, forest, prepared, problem)))
 
 
 def _rows_to_judge_by(holdout: Array, verdicts: Verdicts, rng: np.random.Generator) -> Array:

@@ -20,10 +20,12 @@ def fit_bounds(
 ) -> tuple[ColourOutliers, Coverage]:
     """The score of unusual colours, and the bounds, for shuffled galaxies and their inputs."""
     denoiser, some = prepared.denoiser, fluxes[np.arange(COPIES) % len(fluxes)]
-    settings = replace(prepared.settings, same_depth_share=0, gap_share=GAP_SHARE)
     # Noise is no unusual colour even beyond the depths that the networks know.
-    noise = replace(denoiser.noise, depth_range=2 * denoiser.noise.depth_range)
-    noisy = denoiser.inputs(at_random_depths(some, noise, settings, rng))
+    reach = 2 * prepared.settings.depth_range
+    settings = replace(
+        prepared.settings, depth_range=reach, same_depth_share=0, gap_share=GAP_SHARE
+    )
+    noisy = denoiser.inputs(at_random_depths(some, denoiser, settings, rng))
     outliers = ColourOutliers.fit(inputs, noisy, denoiser, rng)
     reference, scores = denoiser.reference_magnitudes(inputs), outliers.scores(inputs, denoiser)
     return outliers, Coverage.fit(reference, scores, denoiser.faintest_magnitude)

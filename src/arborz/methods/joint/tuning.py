@@ -12,6 +12,10 @@ from arborz.methods.protocols import Guess
 from arborz.training.folds import Fold
 from arborz.training.task import Task
 
+# A pilot's loss is nearly flat, so one that stops very early does so partly by chance. Taken at its
+# word, it would have the leaves smoothed until they held no walls or voids.
+ROUNDS_OFFSET = 35
+
 
 @dataclass(frozen=True)
 class Trial:
@@ -43,7 +47,8 @@ def tune(problem: Problem, folds: list[Fold], guesses: Sequence[Guess], task: Ta
     trial = _trial(problem, folds, guesses, settings.pilot_smoothing, task, (0.5, 0.65))
     if trial.rounds >= settings.aim_share * settings.aim_rounds:
         return trial
-    factor = (settings.aim_rounds / trial.rounds) ** (1 / settings.rounds_exponent)
+    ratio = (settings.aim_rounds + ROUNDS_OFFSET) / (trial.rounds + ROUNDS_OFFSET)
+    factor = ratio ** (1 / settings.rounds_exponent)
     return _trial(problem, folds, guesses, trial.smoothing * factor, task, (0.65, 0.85))
 
 
