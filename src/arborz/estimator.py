@@ -19,19 +19,17 @@ from arborz.errors import ArborZError, require
 from arborz.evaluation.metrics import cumulative, truth_terms
 from arborz.evaluation.settings import ComparisonSettings
 from arborz.grid import Grid
-from arborz.limits import DEFAULT_FOLDS, SENTINEL_ROWS
+from arborz.limits import DEFAULT_FOLDS
 from arborz.methods.classic import training as classic_training
 from arborz.methods.joint import training as joint_training
 from arborz.methods.joint.classifier import FluxClassifier
 from arborz.methods.joint.settings import JointSettings
 from arborz.model import Model
 from arborz.pdfs.summaries import Estimates
-from arborz.photometry import dust, error_search
-from arborz.photometry.band_names import reference_band
+from arborz.photometry import dust
 from arborz.photometry.census import RETRAIN, Census
-from arborz.photometry.columns import Photometry
-from arborz.photometry.measurements import NO_EBV, Measurements
-from arborz.spectra.filters import filters_of
+from arborz.photometry.measurements import Measurements
+from arborz.table_reader import TableReader
 from arborz.tomography import cross_fitting
 from arborz.tomography.calibration import Tomography
 from arborz.tomography.preparation import TargetSample, prepare
@@ -314,7 +312,7 @@ class ArborZ(RegressorMixin, BaseEstimator):
             grid, edges, n_bins, precision, n_target, n_samples, target_bins is not None
         )
         job = self._job(X, y, sample_weight, target, groups, y_err, simulations, min(2, n_threads))
-        n_rows = len(self._read_target(target, self._for_target(job.sample.photometry), "X")[1])
+        n_rows = len(TableReader(self).measure(target, job.sample.photometry))
         sample = TargetSample.draw(n_rows, target_weights, target_bins, request, seed)
         numbers = field_numbers(np.zeros(len(job.z)) if fields is None else fields, len(job.z))
         if model and not model.classifier.reads(job.sample.photometry):
@@ -344,7 +342,7 @@ class ArborZ(RegressorMixin, BaseEstimator):
         )
 
     def _holding(self, model: Model, job: TrainingJob) -> Self:
-        self.model_ = model.adapted(self._for_target(model.photometry))
+        self.model_ = model.adapted(TableReader(self).for_target(model.photometry))
         self.grid_, self.n_features_in_ = self.model_.grid.points, job.columns.shape[1]
         return self
 
@@ -374,14 +372,8 @@ class ArborZ(RegressorMixin, BaseEstimator):
         z = tables.as_floats(y, "y")
         weights = None if sample_weight is None else tables.as_floats(sample_weight, "the weights")
         z_errors = None if y_err is None else tables.as_floats(y_err, "y_err")
-        plain = self._photometry(X, [each for each in (z, weights, z_errors) if each is not None])
-        if len(self.filter_list):
-            filters_of(plain.bands, self.filter_list)  # to refuse a bad one, needed or not
-        plain = dust.with_dereddening(plain, self.ebv_col, False, self.band_a_env, self.filter_list)
-        photometry = error_search.for_training(
-            plain, self.use_errors, self.err_bands, lambda: tables.error_columns(X, plain, z_errors)
-        )
-        columns = self._matrix(X, photometry, "X")
+        reader, per_row = TableReader(self), (z, weights, z_errors)
+        photometry, columns = reader.training(X, [a for a in per_row if a is not None], z_errors)
         z = tables.as_column(z, len(columns), "y")
         if weights is not None:
             weights = tables.as_column(weights, len(columns), "sample_weight")
@@ -389,26 +381,18 @@ class ArborZ(RegressorMixin, BaseEstimator):
             z_errors = tables.as_column(z_errors, len(columns), "y_err")
             if self.method == "classic":
                 log.warning("the classic method takes no account of the redshifts' errors")
-        if photometry.err_bands and (lacking := photometry.bands_without_errors):
-            log.warning(f"{', '.join(lacking)}: no errors were found, so a target must be as deep")
-        if suspects := dust.named_as_dereddened(self._for_target(photometry)):
-            log.warning(f"{suspects}: dereddened again, though named as dereddened already")
-        if n_lacking := photometry.measure(columns).lacks_ebv.sum():
-            log.warning(f"in {n_lacking:,} rows {self.ebv_col} {NO_EBV}, so no band is usable")
         if target is not None:
-            target = self._in_training_columns(target, self._for_target(photometry), "the target")
+            target = reader.in_training_columns(target, reader.for_target(photometry), "the target")
         if simulations is not None:
             require(len(simulations) == 2, "simulations must be a pair: photometry and redshifts")
-            simulated = self._simulated(simulations[0], photometry)
+            simulated = reader.simulated(simulations[0], photometry)
             labels = tables.as_floats(simulations[1], "the simulated redshifts")
             simulations = simulated, tables.as_column(labels, len(simulated), "simulations[1]")
         if self.method == "classic" and (target is not None or simulations is not None):
             log.warning("only the joint method makes copies; the classic one is not adapted")
         for name, column in zip(photometry.bands, columns.T, strict=False):
             require(not tables.agree(column, z), f"the band {name} holds the redshifts themselves")
-        if self.ref_band is None and len(columns):
-            detected = np.isfinite(photometry.measure(columns).stated_magnitudes).mean(axis=0)
-            photometry = replace(photometry, ref_band=reference_band(photometry.bands, detected))
+        photometry = reader.with_reference_band(photometry, columns)
 
         row_bytes *= n_at_once
         sample = select(columns, z, weights, photometry, grid, groups, row_bytes, z_errors)
@@ -418,7 +402,7 @@ class ArborZ(RegressorMixin, BaseEstimator):
             z,
             sample,
             select_target(
-                target, simulations, self.filter_list, fitted, grid, seed, self._for_target(fitted)
+                target, simulations, self.filter_list, fitted, grid, seed, reader.for_target(fitted)
             ),
             partial(train, grid=grid, method=self.method, fit_method=fit_method, seed=seed),
         )
@@ -483,52 +467,7 @@ class ArborZ(RegressorMixin, BaseEstimator):
 
     def _measure(self, X: Any) -> Measurements:
         check_is_fitted(self)
-        photometry, columns = self._read_target(X, self._for_target(self.model_.photometry), "X")
-        some = columns[:: len(columns) // SENTINEL_ROWS + 1]
-        return photometry.with_sentinels_in(some).measure(columns)
-
-    def _for_target(self, trained: Photometry) -> Photometry:
-        column, is_done = self.target_ebv_col, self.target_dereddened
-        return dust.with_dereddening(trained, column, is_done, self.band_a_env, self.filter_list)
-
-    def _simulated(self, X: Any, trained: Photometry) -> Array:
-        has_no_dust = tables.lacks_ebv(X, trained)
-        photometry = dust.with_dereddening(trained, None, has_no_dust)
-        raw = self._in_training_columns(X, photometry, "the simulations")
-        return dust.free_of_dust(raw, trained) if has_no_dust else raw
-
-    def _read_target(self, X: Any, trained: Photometry, subject: str) -> tuple[Photometry, Array]:
-        """The photometry of galaxies that may lack the training set's errors, and its columns."""
-        require(
-            not tables.lacks_ebv(X, trained),
-            f"{subject} has no column {trained.ebv_col} to be dereddened by; name its column of "
-            "E(B-V) with target_ebv_col, or set target_dereddened if it is dereddened already",
-        )
-        photometry, notes = trained, list[str]()
-        if trained.error_policy == "optional":
-            if self.use_errors is False:
-                photometry = trained.without_errors()
-            elif tables.column_names(X):
-                errors = tables.error_columns(X, trained)
-                photometry, notes = error_search.for_target(trained, errors)
-            elif trained.lacks_errors(np.shape(X)):
-                photometry, notes = error_search.for_target(trained, ())
-        columns = self._matrix(X, photometry, subject)
-        for note in notes:
-            trained.warn_once(note)
-        return photometry, columns
-
-    def _in_training_columns(self, X: Any, trained: Photometry, subject: str) -> Array:
-        theirs, raw = self._read_target(X, trained, subject)
-        return error_search.in_training_columns(raw, theirs, trained)
-
-    def _matrix(self, X: Any, photometry: Photometry, subject: str) -> Array:
-        """The photometry's columns. A plain array may also hold `err_bands` that are not read."""
-        if self.use_errors is False and not (photometry.err_bands or tables.column_names(X)):
-            X, n_bands = tables.as_floats(X, subject), len(photometry.bands)
-            if X.shape[1:] == (len(photometry.columns) + len(self.err_bands),):
-                X = np.delete(X, slice(n_bands, n_bands + len(self.err_bands)), axis=1)
-        return tables.as_matrix(X, photometry.columns, subject)
+        return TableReader(self).measure(X, self.model_.photometry)
 
     def _estimate(self, galaxies: Measurements, prior: Any = None) -> Estimates:
         model = self.model_
@@ -555,32 +494,3 @@ class ArborZ(RegressorMixin, BaseEstimator):
         if self.method == "classic":
             return partial(classic_training.fit, options=self.classic or ClassicOptions()), 0
         raise ArborZError(f'method must be "joint" or "classic", not {self.method!r}')
-
-    def _photometry(self, X: Any, per_row: list[Array]) -> Photometry:
-        """The photometry that the parameters describe, as yet with no errors."""
-        others = (*self.err_bands, *self.extra_columns, *filter(None, [self.ebv_col]))
-        if self.bands is not None:
-            bands = list(self.bands)
-        elif tables.column_names(X):
-            bands = tables.default_bands(X, others, per_row)
-        else:
-            shape = tables.as_floats(X, "X").shape
-            require(len(shape) == 2, "X must have a row for each galaxy and a column for each band")
-            bands = [f"band_{k}" for k in range(shape[1] - len(others))]
-        require(bands, "X has no bands")
-        limits = {} if self.mag_limits is None else self.mag_limits
-        if isinstance(limits, Mapping):
-            by_band = {tables.find_name(name, bands): limit for name, limit in limits.items()}
-            require(set(by_band) != {None}, f"mag_limits names no band: {', '.join(limits)}")
-            limits = [by_band.get(band, np.nan) for band in bands]
-        ref_band = self.ref_band or reference_band(bands)
-        return Photometry(
-            tuple(bands),
-            tables.find_name(ref_band, bands) or ref_band,
-            tuple(map(float, limits)),
-            self.nondetect_val,
-            self.nonobserved_val,
-            self.flux_zero_point,
-            extra_columns=tuple(self.extra_columns),
-            error_policy="optional" if self.method == "joint" else "required",
-        )

@@ -1,4 +1,4 @@
-"""The flags that `train` and `estimate` share. Each sets the stage option of the same name."""
+"""The flags that several commands share. Most set the stage option of the same name."""
 
 import math
 from collections.abc import Callable, Mapping, Sequence
@@ -27,6 +27,18 @@ def numbers(text: str) -> list[float]:
 def columns_flag(flag: str, text: str, *name: str) -> Callable[[Command], Command]:
     """Return a flag that takes several column names, with its help, and perhaps its option."""
     return click.option(flag, *name, type=names, metavar="A,B,...", help=text)
+
+
+def folder_flag(default: str, outputs: Mapping[str, str]) -> Callable[[Command], Command]:
+    """Return the flag -o of a command that writes these files in one folder."""
+    return click.option(
+        "-o",
+        "--output",
+        type=click.Path(file_okay=False, path_type=Path),
+        default=default,
+        show_default=True,
+        help=f"The folder for {', '.join(outputs.values())}.",
+    )
 
 
 def with_flags(flags: Sequence[Callable[[Command], Command]]) -> Callable[[Command], Command]:

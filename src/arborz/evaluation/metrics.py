@@ -3,13 +3,13 @@
 PDFs are (galaxies, grid points) arrays, read as straight lines between the points.
 """
 
-from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from arborz.engine.arrays import Array
+from arborz.engine.threads import row_blocks
 from arborz.errors import ArborZError
 
 # One galaxy in a gap of its PDF must not decide the mean log density.
@@ -39,11 +39,9 @@ class TruthTerms(NamedTuple):
     cde: Array
 
 
-def row_blocks(n_rows: int, n_points: int, factor: int = 1) -> Iterator[slice]:
-    """Yield the rows in blocks that hold about `factor` times `BLOCK_VALUES` densities."""
-    size = factor * max(1, BLOCK_VALUES // n_points)
-    for start in range(0, n_rows, size):
-        yield slice(start, min(start + size, n_rows))
+def pdf_blocks(n_rows: int, n_points: int, factor: int = 1) -> list[slice]:
+    """Return the rows in blocks that hold up to `factor` times `BLOCK_VALUES` densities."""
+    return row_blocks(n_rows, factor * max(1, BLOCK_VALUES // n_points)) if n_rows else []
 
 
 def trapezoid_weights(points: Array) -> Array:
@@ -203,7 +201,7 @@ def score_pdfs(pdf: ArrayLike, grid_points: ArrayLike, z: ArrayLike) -> dict[str
             f"against {len(z)} redshifts"
         )
     terms, modes, stacked_cdf = [], [], np.zeros(len(points))
-    for rows in row_blocks(len(z), len(points)):
+    for rows in pdf_blocks(len(z), len(points)):
         block = normalise(pdf[rows], points)
         cdf = cumulative(block, points)
         terms.append(truth_terms(block, cdf, points, z[rows]))

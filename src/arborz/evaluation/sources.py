@@ -91,7 +91,7 @@ class TabulatedPdfs:
 
     def blocks(self, points: Array, rows: Array) -> Iterator[Block]:
         """Yield the PDFs of `rows`, which ascend, at the redshifts `points`."""
-        for block in metrics.row_blocks(len(rows), len(points)):
+        for block in metrics.pdf_blocks(len(rows), len(points)):
             p_peak = None if self.p_peak is None else self.p_peak[rows[block]]
             yield Block(interpolate(self.points, self.pdf[rows[block]], points), p_peak)
 

@@ -7,6 +7,7 @@ import numpy as np
 
 from arborz.adaptation.backtest import draw_redshifts
 from arborz.engine.arrays import Array
+from arborz.engine.threads import row_blocks
 from arborz.methods.joint.classifier import FluxClassifier
 from arborz.model import Model
 from arborz.pdfs.summaries import Estimates
@@ -163,6 +164,4 @@ def held_out_spectra(
             fields=field_numbers[rows],
         )
 
-    return Galaxies.joined(
-        list(map(observe, np.array_split(chosen, -(-len(chosen) // CHUNK_ROWS))))
-    )
+    return Galaxies.joined([observe(chosen[rows]) for rows in row_blocks(len(chosen), CHUNK_ROWS)])

@@ -9,7 +9,7 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from arborz.engine.arrays import Array
-from arborz.engine.threads import thread_map
+from arborz.engine.threads import row_blocks, thread_map
 from arborz.model import BLOCK_ROWS, Model
 from arborz.pdfs.summaries import Estimates
 from arborz.photometry.measurements import Measurements
@@ -90,7 +90,8 @@ def _estimate(
     )
     for fold, model in enumerate(models):
         held = np.flatnonzero(folds == fold)
-        for rows in np.array_split(held, len(held) // (BLOCK_ROWS * n_threads) + 1):
+        for block in row_blocks(len(held), BLOCK_ROWS * n_threads):
+            rows = held[block]
             part = model.estimate(X[rows], n_threads)
             estimates.pdf[rows] = part.pdf
             for name, column in part.summaries.items():

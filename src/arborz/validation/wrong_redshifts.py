@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from arborz.engine.arrays import Array
-from arborz.evaluation.metrics import row_blocks
+from arborz.evaluation.metrics import pdf_blocks
 from arborz.grid import Grid
 from arborz.pdfs.summaries import Estimates
 from arborz.training import mistakes as lines
@@ -78,7 +78,7 @@ def _densities(sample: TrainingSample, pdf: Array, true_z: Array, grid: Grid) ->
     """Each PDF at the redshifts `true_z`, of shape (ratios, N), blurred by its label's error."""
     widths = np.hypot(sample.drawn_errors, LEAST_WIDTH * grid.step).astype(np.float32)
     points, densities = grid.points.astype(np.float32), np.empty(true_z.shape, np.float32)
-    for block in row_blocks(len(sample), len(true_z) * grid.nzbins):
+    for block in pdf_blocks(len(sample), len(true_z) * grid.nzbins):
         pulls = (points - true_z[:, block, None].astype(np.float32)) / widths[block, None]
         kernels = np.exp(-0.5 * np.minimum(pulls**2, 60))
         densities[:, block] = np.einsum("rnz,nz->rn", kernels, pdf[sample.rows[block]])

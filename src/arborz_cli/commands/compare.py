@@ -8,7 +8,7 @@ import click
 
 from arborz.storage.files import check_outputs
 from arborz_cli.console import progress_bar, quiet_rail, show_scores
-from arborz_cli.options import TOMO_EDGES_FLAG, columns_flag, numbers
+from arborz_cli.options import TOMO_EDGES_FLAG, columns_flag, folder_flag, numbers
 
 OUTPUTS = {"report": "report.html", "scores": "scores.json", "nz": "nz.hdf5"}
 COLUMNS = {
@@ -25,14 +25,7 @@ NZ_COLUMN = {"chi2_nz": "chi2 N(z)"}
 @click.command()
 @click.argument("truth", type=click.Path())
 @click.argument("pdfs", nargs=-1, required=True, type=click.Path())
-@click.option(
-    "-o",
-    "--output",
-    type=click.Path(file_okay=False, path_type=Path),
-    default="comparison",
-    show_default=True,
-    help="The folder for report.html, scores.json and nz.hdf5.",
-)
+@folder_flag("comparison", OUTPUTS)
 @click.option("--name", "names", multiple=True, help="A name for each file, in order; repeat it.")
 @click.option("--redshift-col", help="The column of true redshifts.  [default: redshift]")
 @click.option("--id-col", help="The column of IDs.  [default: a usual name, such as id]")

@@ -12,7 +12,7 @@ from arborz.errors import ArborZError, require
 from arborz.storage.files import check_outputs
 from arborz_cli.commands.train import TRAINING_FLAGS, input_files, planned
 from arborz_cli.console import progress_bar, quiet_rail
-from arborz_cli.options import PATH, numbers, with_flags
+from arborz_cli.options import PATH, folder_flag, numbers, with_flags
 
 if TYPE_CHECKING:
     from arborz.tomography.distributions import Distributions
@@ -29,14 +29,7 @@ OUTPUTS = {
 @click.command()
 @click.argument("training", type=PATH)
 @click.argument("target", type=PATH)
-@click.option(
-    "-o",
-    "--output",
-    type=click.Path(file_okay=False, path_type=Path),
-    default="tomography",
-    show_default=True,
-    help=f"The folder for {', '.join(OUTPUTS.values())}.",
-)
+@folder_flag("tomography", OUTPUTS)
 @click.option(
     "--edges", "tomo_edges", type=numbers, metavar="Z,Z,...", help="The edges of the bins."
 )

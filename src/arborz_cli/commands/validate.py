@@ -10,7 +10,7 @@ from arborz.limits import DEFAULT_FOLDS, MAX_FOLDS
 from arborz.storage.files import check_outputs
 from arborz_cli.commands.train import TRAINING_FLAGS, input_files, planned
 from arborz_cli.console import progress_bar, quiet_rail, show_scores
-from arborz_cli.options import PATH, TOMO_EDGES_FLAG, with_flags
+from arborz_cli.options import PATH, TOMO_EDGES_FLAG, folder_flag, with_flags
 
 OUTPUTS = {
     "report": "report.html",
@@ -29,14 +29,7 @@ COLUMNS = {
 
 @click.command()
 @click.argument("catalogue", type=PATH)
-@click.option(
-    "-o",
-    "--output",
-    type=click.Path(file_okay=False, path_type=Path),
-    default="validation",
-    show_default=True,
-    help=f"The folder for {', '.join(OUTPUTS.values())}.",
-)
+@folder_flag("validation", OUTPUTS)
 @click.option("--field-col", metavar="NAME", help="A column of fields, to hold out whole.")
 @click.option(
     "--folds",

@@ -86,7 +86,7 @@ class QpPdfs:
         """Yield the PDFs of `rows`, which ascend, at the redshifts `points`."""
         factor = 1 if self._form in ("interp", "packed_interp", "mixmod") else QP_BLOCK_FACTOR
         p_peak = self.ancil.get("p_peak")
-        for block in metrics.row_blocks(len(rows), len(points), factor):
+        for block in metrics.pdf_blocks(len(rows), len(points), factor):
             try:
                 pdf = self._evaluate(rows[block], points)
                 peak = None if p_peak is None else np.ravel(_take(p_peak, rows[block]))
