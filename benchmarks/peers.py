@@ -3,6 +3,9 @@
 import contextlib
 import importlib
 import io
+import os
+import subprocess
+import sys
 import tempfile
 import time
 from dataclasses import dataclass
@@ -12,6 +15,8 @@ import h5py
 import joblib
 import numpy as np
 import qp
+import release
+import yaml
 
 from arborz import Flags
 from arborz.evaluation.metrics import normalise, score_pdfs, trapezoid_weights
@@ -160,3 +165,19 @@ class Run:
             stage.run()
             stage.finalize()
         return time.perf_counter() - started
+
+
+def release_scores(catalogue, train, test, checkout, scratch):
+    """The scores on `test` of release 0.1.0, trained on `train`."""
+    run = Run(release.NAME, catalogue.options, Path(tempfile.mkdtemp(dir=scratch)))
+    config, environment = run.folder / "config.yml", release.environment(checkout, scratch)
+    config.write_text(yaml.dump({"ArborZInformer": release.stage_options(catalogue.options)}))
+    for stage, table, *output in (
+        ("ArborZInformer", train),
+        ("ArborZEstimator", test, f"--output={run.output}"),
+    ):
+        path = write_table(table, run.folder / "input.hdf5")
+        command = [sys.executable, "-m", "ceci", f"rail.estimation.algos.arborz.{stage}"]
+        command += [f"--config={config}", f"--input={path}", f"--model={run.model}", *output]
+        subprocess.run(command, env=os.environ | environment, check=True, stdout=subprocess.DEVNULL)
+    return run.scores(test["redshift"])

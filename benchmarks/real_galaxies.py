@@ -7,10 +7,13 @@ python benchmarks/real_galaxies.py --names dc2 --small                    to che
 
 import degraded
 import numpy as np
+import peers
+import release
 import sections
 
 NAMES = ["deep2", "des_vipers", "sdss_boss"]
 FIGURES = ("cde", "nll", "pit_ks", "pit_out", "bin_bias", "flagged")
+LOSSES_OF_DEPTH = (0.25, 0.5, 1, 2)  # magnitudes
 BRIGHT_SHARE = 0.35
 LABEL_ERROR = 0.03  # over 1 + z, as of redshifts from many bands
 
@@ -25,15 +28,15 @@ def i_band(catalogue):
 
 
 def noise(catalogue, runs, args):
-    """Noise is added to the test set, and the model is trained without it or else with it too."""
+    """Noise is added to the test set. Release 0.1.0 is retrained with it, and ArborZ is not."""
     train, test, options = catalogue.table("train"), catalogue.table("test"), catalogue.options
     deep, rng = runs.trained("ArborZ", catalogue, train), np.random.default_rng(0)
-    yield {"magnitudes shallower": 0, "model": "as trained"} | figures(deep, test)
-    for magnitudes in (1, 2):
+    for magnitudes in LOSSES_OF_DEPTH:
         target, alike = (degraded.shallower(t, options, magnitudes, rng) for t in (test, train))
-        retrained = runs.trained("ArborZ", catalogue, alike)
-        for name, run in {"as trained": deep, "retrained at that depth": retrained}.items():
-            yield {"magnitudes shallower": magnitudes, "model": name} | figures(run, target)
+        retrained = peers.release_scores(catalogue, alike, target, args.released, runs.folder)
+        for name, scores in {"ArborZ": deep.test(target), release.NAME: retrained}.items():
+            row = {"magnitudes shallower": magnitudes, "model": name}
+            yield row | {figure: scores[figure] for figure in FIGURES}
 
 
 def faint_labels(catalogue, runs, args):
@@ -80,4 +83,6 @@ def bright(catalogue, runs, args):
 SECTIONS = {"noise": noise, "labels": faint_labels, "bright": bright}
 
 if __name__ == "__main__":
-    sections.run_on_catalogues(sections.parser(__doc__, SECTIONS), SECTIONS, NAMES)
+    parser = sections.parser(__doc__, SECTIONS)
+    release.add_argument(parser)
+    sections.run_on_catalogues(parser, SECTIONS, NAMES)

@@ -1,7 +1,7 @@
 """Time every part of ArborZ, beside its peers and release 0.1.0, and print markdown tables.
 
     python benchmarks/speed.py --catalogues FOLDER     every section
-    python benchmarks/speed.py estimation doors        some sections
+    python benchmarks/speed.py estimation dask         some sections
     python benchmarks/speed.py --small                 tiny sizes, to check that it all runs
 
 Sections that are named together share their models, so "training estimation" trains each peer once.
@@ -13,9 +13,10 @@ import time
 from dataclasses import replace
 from pathlib import Path
 
+import release
 import sections
 from markdown_table import print_table
-from timings import delivery, doors, estimation, features, tomography, training, validation
+from timings import compiling, delivery, doors, estimation, features, tomography, training
 from timings.workbench import FULL, SMALL, Workbench
 
 from arborz_cli.console import quiet_rail
@@ -24,7 +25,6 @@ SECTIONS = {
     "training": training.against_peers,
     "scaling": training.scaling,
     "threads": training.threads,
-    "validation": validation.against_training,
     "tomography": tomography.against_training,
     "estimation": estimation.against_peers,
     "bands": estimation.thirty_bands,
@@ -36,20 +36,20 @@ SECTIONS = {
     "compact": estimation.compact_output,
     "delivery": delivery.added_columns,
     "formats": doors.formats,
-    "doors": doors.doors,
+    "surveys": features.on_surveys,
+    "spectra": features.on_spectra,
+    "dask": doors.dask,
     "memory": doors.memory,
     "memory_formats": doors.memory_of_other_formats,
     "startup": doors.start_up,
-    "comparison": features.comparison,
-    "mocks": features.mocks,
-    "compiling": features.startup,
+    "compiling": compiling.cold_and_warm,
 }
 
 
 def main():
     parser = sections.parser(__doc__, SECTIONS)
     parser.add_argument("--catalogues", type=Path, help="a folder with buzzard and sdss_boss")
-    parser.add_argument("--released", type=Path, help="a checkout of 0.1.0; default: from git")
+    release.add_argument(parser)
     parser.add_argument("--rounds", type=int, help="turns of each contender; default: 3")
     args = parser.parse_args()
     sizes = SMALL if args.small else FULL

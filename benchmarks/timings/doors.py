@@ -1,4 +1,4 @@
-"""Every file format and every interface, on a small and a large catalogue."""
+"""The estimator's file formats, memory and start-up, and dask."""
 
 import shutil
 import sys
@@ -7,11 +7,8 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 import pyarrow.dataset
-import yaml
 
-from arborz import model_file
-from arborz.model import Model
-from timings.workbench import FORMATS, timed
+from timings.workbench import FORMATS
 
 DASK_EXAMPLE = Path(__file__).resolve().parents[2] / "examples/dask/estimate_parts.py"
 
@@ -64,56 +61,14 @@ def start_up(bench):
             yield {"job": name, "seconds": ours, "release 0.1.0": theirs, "ratio": ours / theirs}
 
 
-def doors(bench):
-    """Seconds through each interface. The command, ceci and dask include their start-up."""
-    for door in (library, stage, command, ceci, dask):
-        row = {"interface": door.__name__}
-        for n_rows in (bench.sizes.small, bench.sizes.large):
-            row[f"{n_rows:,} rows"] = door(bench, bench.model(), bench.galaxies(n_rows))
-        yield row
-
-
-def library(bench, model, table):
-    X = np.column_stack([table[name] for name in model_file.load(model).photometry.columns])
-    return timed(lambda: model_file.load(model, Model).estimate(X))
-
-
-def stage(bench, model, table):
-    with bench.file(table) as path:
-        return bench.estimate(path, model)
-
-
-def command(bench, model, table, **environment):
-    with bench.file(table) as path:
-        arguments = ("estimate", model, path, "-o", bench.output)
-        return bench.process("arborz", *arguments, **environment)[0]
-
-
-def ceci(bench, model, table):
-    with bench.file(table) as path:
-        pipeline = {
-            "modules": "rail.estimation.algos.arborz",
-            "stages": [{"name": "ArborZEstimator", "threads_per_process": 2}],
-            "inputs": {"model": model, "input": str(path)},
-            "site": {"name": "local", "max_threads": 2},
-            "launcher": {"name": "mini", "interval": 0.1},
-            "config": "config.yml",
-            "output_dir": ".",
-            "log_dir": ".",
-            "resume": False,
-        }
-        (bench.folder / "pipeline.yml").write_text(yaml.dump(pipeline))
-        (bench.folder / "config.yml").write_text("ArborZEstimator: {}")
-        return bench.process("ceci", "pipeline.yml")[0]
-
-
-def dask(bench, model, table):
+def dask(bench):
+    """Seconds for the dask example on four Parquet parts, with two workers, start-up included."""
     parts, pdfs = bench.folder / "parts", bench.folder / "pdfs"
-    rows = len(table["redshift"]) // 4
-    pyarrow.dataset.write_dataset(
-        pa.table(table), parts, format="parquet", max_rows_per_file=rows, max_rows_per_group=rows
-    )
-    seconds, _ = bench.process(sys.executable, DASK_EXAMPLE, model, parts, pdfs, "--workers=2")
-    shutil.rmtree(parts)
-    shutil.rmtree(pdfs)
-    return seconds
+    for n_rows in (bench.sizes.small, bench.sizes.large):
+        sizes = {"max_rows_per_file": n_rows // 4, "max_rows_per_group": n_rows // 4}
+        table = pa.table(bench.galaxies(n_rows))
+        pyarrow.dataset.write_dataset(table, parts, format="parquet", **sizes)
+        arguments = DASK_EXAMPLE, bench.model(), parts, pdfs, "--workers=2"
+        yield {"rows": n_rows, "seconds": bench.process(sys.executable, *arguments)[0]}
+        shutil.rmtree(parts)
+        shutil.rmtree(pdfs)

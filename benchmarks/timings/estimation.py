@@ -3,6 +3,7 @@
 import functools
 import os
 import statistics
+import time
 from collections import defaultdict
 from pathlib import Path
 
@@ -16,7 +17,7 @@ from arborz.evaluation.metrics import score_pdfs
 from timings import many_bands
 from timings.workbench import timed
 
-CHUNK_ROWS = 10_000
+CHUNK_ROWS, SETTLING_SECONDS = 10_000, 1
 FULL_RATE, RELEASE = "ArborZ", "release 0.1.0, ignoring errors"
 
 
@@ -32,7 +33,7 @@ def against_peers(bench):
     ):
         ours = {
             FULL_RATE: lambda: bench.estimate(plain),
-            "reading and writing alone": lambda: _floor(plain, bench.output),
+            "reading and writing alone": lambda: _floor(bench, plain),
             "0 to 1.5 magnitudes shallower": lambda: bench.estimate(uneven),
             "packed_interp": lambda: bench.estimate(plain, output_form="packed_interp"),
             "every galaxy lacks g": lambda: bench.estimate(gaps),
@@ -40,7 +41,7 @@ def against_peers(bench):
             RELEASE: lambda: bench.released.estimate(plain, first),
         }
         contenders = {name: (n_rows, work) for name, work in ours.items()}
-        contenders["FlexZBoost"] = _peer(bench, flexzboost, few)
+        contenders["FlexZBoost"] = _peer(flexzboost, few)
         yield from _in_turns(bench, contenders, "FlexZBoost", FULL_RATE)
 
 
@@ -50,7 +51,7 @@ def against_gpz(bench):
     with bench.file(bench.galaxies(n_rows)) as path:
         contenders = {
             FULL_RATE: (n_rows, lambda: bench.estimate(path)),
-            "GPz": _peer(bench, bench.trained("GPz"), bench.galaxies(n_rows // 20)),
+            "GPz": _peer(bench.trained("GPz"), bench.galaxies(n_rows // 20)),
         }
         yield from _in_turns(bench, contenders, "GPz")
 
@@ -82,12 +83,8 @@ def model_size(bench):
         yield {"model": name, "MB": Path(model).stat().st_size / 1e6}
 
 
-def _peer(bench, run, table):
-    def work():
-        bench.output.unlink(missing_ok=True)  # or the system would flush it during this turn
-        return run.estimate(table)
-
-    return len(table["redshift"]), work
+def _peer(run, table):
+    return len(table["redshift"]), lambda: run.estimate(table)
 
 
 def _in_turns(bench, contenders, yardstick, *others):
@@ -99,7 +96,7 @@ def _in_turns(bench, contenders, yardstick, *others):
     rates = defaultdict(list)
     for _ in range(bench.sizes.rounds):
         for name, (n_rows, work) in contenders.items():
-            os.sync()  # or the last contender's gigabytes would be written during this turn
+            _clear_disk(bench.output)
             rates[name].append(n_rows / work())
     for name, rate in rates.items():
         ratios = np.divide(rate, rates[yardstick])
@@ -114,18 +111,26 @@ def _in_turns(bench, contenders, yardstick, *others):
         }
 
 
-def _floor(catalogue, output):
-    """The seconds to read `catalogue` and write a file like `output`, computing nothing."""
-    with h5py.File(output) as file:
-        chunk = {
-            f"{group}/{name}": column[:CHUNK_ROWS]
-            for group in ("data", "ancil")
-            for name, column in file[group].items()
-        }
-    output.unlink()
+def _clear_disk(output):
+    """Or the last contender's gigabytes would be written, or freed, during the next one's turn."""
+    output.unlink(missing_ok=True)
+    os.sync()
+    time.sleep(SETTLING_SECONDS)  # a disk may be told of the freed blocks only after that
+
+
+def _floor(bench, catalogue):
+    """The seconds to read `catalogue` and write a file like the stage's, computing nothing."""
+    with bench.file(bench.galaxies(CHUNK_ROWS), name="chunk") as path:
+        bench.estimate(path)
+        with h5py.File(bench.output) as file:
+            chunk = {
+                f"{group}/{name}": column[:]
+                for group in ("data", "ancil")
+                for name, column in file[group].items()
+            }
 
     def copy():
-        with h5py.File(catalogue) as source, h5py.File(output, "w") as file:
+        with h5py.File(catalogue) as source, h5py.File(bench.output, "w") as file:
             inputs = list(source["photometry"].values())
             n_rows = len(inputs[0])
             outputs = [

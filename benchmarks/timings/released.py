@@ -1,16 +1,10 @@
-"""Release 0.1.0, run in processes of its own beside today's code."""
+"""The models and the estimation times of release 0.1.0."""
 
-import io
-import subprocess
 import sys
-import tarfile
 from functools import cached_property
-from pathlib import Path
 
+import release
 import yaml
-
-COMMIT = "9d4d1cc"
-REPOSITORY = Path(__file__).resolve().parents[2]
 
 # The first job loads the kernels, so that the second is timed as today's stage is.
 TIME_STAGE = """
@@ -34,20 +28,13 @@ class Released:
     @cached_property
     def environment(self):
         """The variables that make a process run the release."""
-        checkout = self._checkout or self._bench.folder / "released"
-        if self._checkout is None:
-            archive = subprocess.check_output(["git", "archive", COMMIT, "src"], cwd=REPOSITORY)
-            with tarfile.open(fileobj=io.BytesIO(archive)) as files:
-                files.extractall(checkout, filter="data")
-        if not (checkout / "src/arborz").is_dir():
-            raise SystemExit(f"--released: {checkout} is no checkout of ArborZ")
-        return {"PYTHONPATH": str((checkout / "src").resolve())}
+        return release.environment(self._checkout, self._bench.folder)
 
     def model(self, name="dc2"):
         """The release's own model of a catalogue. It ignores errors, as it did by default."""
         if name not in self._models:
             bench, model = self._bench, self._bench.folder / f"released_{name}.pkl"
-            options = {k: v for k, v in bench.catalogues[name].options.items() if k != "err_bands"}
+            options = release.stage_options(bench.catalogues[name].options)
             (bench.folder / "released.yml").write_text(yaml.dump({"ArborZInformer": options}))
             stage = "rail.estimation.algos.arborz.ArborZInformer"
             with bench.file(bench.training_set(name), name="training") as path:
