@@ -6,13 +6,15 @@ import numpy as np
 import pytest
 
 from arborz import ArborZ
-from arborz.engine.network.layers import Network
-from arborz.methods.joint import training
+from arborz.grid import Grid
+from arborz.methods.joint import copies, training
+from arborz.methods.joint.calibration import Holdouts, centred
 from arborz.methods.joint.copies import at_random_depths
-from arborz.methods.joint.density_network import N_OUTPUTS, DensityNetwork
 from arborz.methods.joint.fading_fit import with_true_noisy_stack
-from arborz.methods.joint.network_training import centred
+from arborz.methods.joint.settings import JointSettings
+from arborz.pdfs.bins import RedshiftBins
 from arborz.photometry.columns import Photometry
+from arborz.photometry.denoising import Denoiser
 from arborz.photometry.noise import NoiseModel
 
 OPTIONS = {"bands": ("g", "r"), "err_bands": ("g_err", "r_err"), "flux_zero_point": 25}
@@ -33,14 +35,63 @@ def test_a_small_field_with_larger_errors_is_within_the_training_depth(factor, t
     np.testing.assert_allclose(noise.tolerances, tolerance, rtol=1e-3)
 
 
-def test_centring_finds_the_offset_of_a_network():
-    layer = np.zeros((2, N_OUTPUTS), np.float32)
-    layer[0, 5:10] = 1  # every Gaussian has the input as its mean
-    rng, network = np.random.default_rng(0), DensityNetwork(Network((layer,)), 1.0, 0.1)
-    inputs = rng.normal(size=(20_000, 1)).astype(np.float32)
-    z, weights = rng.normal(1.02 + 0.1 * inputs[:, 0], 0.1), np.ones(20_000)
-    z[::10], weights[::10] = 2, 0
-    assert centred(network, inputs, z, weights).z_centre == pytest.approx(1.02, abs=0.002)
+def sized_galaxies(n_rows, loss=0.0, overstatement=1.0, seed=0):
+    """Larger galaxies are nearer and have larger errors, and their colours say little more."""
+    rng = np.random.default_rng(seed)
+    sizes = rng.normal(size=(n_rows, 1))
+    z = rng.normal(1 - 0.1 * sizes[:, 0], 0.15)
+    flux = rng.lognormal(2.5, 0.2, (n_rows, 1)) * np.column_stack(
+        [np.exp(-0.05 * z), np.ones(n_rows)]
+    )
+    errors = np.hypot(np.exp(0.2 * sizes), np.sqrt(10 ** (0.8 * loss) - 1)) * [1, 1]
+    return np.hstack([rng.normal(flux, errors), overstatement * errors]), z
+
+
+@pytest.mark.parametrize(("overstatement", "found"), [(0.5, False), (1, False), (2, True)])
+def test_overstated_errors_are_recognised(overstatement, found):
+    photometry = Photometry(**OPTIONS, ref_band="r", mag_limits=(26, 26))
+    galaxies = photometry.measure(sized_galaxies(3000, overstatement=overstatement)[0])
+    assert Denoiser.fit(galaxies, 2.5).errors_are_overstated == found
+
+
+def test_a_slightly_shallower_survey_is_not_taken_for_larger_galaxies(monkeypatch, tiny_joint):
+    settings, (X, z) = replace(tiny_joint, steps=(500,)), sized_galaxies(5000, 0.5, seed=1)
+
+    def bias():
+        fitted = ArborZ(**OPTIONS, ref_band="r", zmax=2.0, joint=settings)
+        return np.mean(fitted.fit(*sized_galaxies(3000)).estimate(X).summaries["zmean"] - z)
+
+    with_even_losses = bias()
+    monkeypatch.setattr(copies, "LEAST_SCATTER", np.inf)
+    # Read as sizes, the errors of this survey would mean a bias of -0.2.
+    assert abs(with_even_losses) < min(0.04, 0.75 * abs(bias()))
+
+
+def test_the_power_undoes_a_known_flattening():
+    rng, grid, settings = np.random.default_rng(0), Grid(0, 2, 401), JointSettings()
+    bins = RedshiftBins(np.linspace(0, 2, 193), np.full(192, 1 / 192))
+    means = rng.uniform(0.7, 1.3, 8000)
+    true = np.exp(-(((bins.centres - means[:, None]) / 0.1) ** 2) / 2)
+    holdouts = Holdouts(rng.normal(means, 0.1), np.full(8000, 100.0), bins, grid, settings)
+    power = holdouts.best_power(lambda power: true ** (power / 1.25), blur=0, rounds=0)
+    assert power == pytest.approx(1.25, abs=0.05)
+
+
+def test_centring_undoes_most_of_the_offset_of_a_specialist(monkeypatch, tiny_joint):
+    calls = []
+    monkeypatch.setattr(training, "centred", lambda *a: calls.append(a) or a[0])
+    settings = replace(tiny_joint, steps=(200,), specialist_share=0.5, mixture_share=0)
+    ArborZ(**OPTIONS, ref_band="r", zmax=2.0, joint=settings).fit(*sized_galaxies(1500))
+    specialists, forest, prepared, problem = calls[0]
+
+    def centres(offset):
+        networks = [replace(n, z_centre=n.z_centre + offset) for n in specialists.networks]
+        moved = replace(specialists, networks=tuple(networks))
+        holding = replace(forest, first_guess=replace(forest.first_guess, specialists=moved))
+        return [n.z_centre for n in centred(moved, holding, prepared, problem).networks]
+
+    # These PDFs are mostly the N(z), which does not move with the specialist.
+    np.testing.assert_allclose(centres(0.04), centres(0), atol=0.02)
 
 
 def test_the_shift_restores_the_mean_redshift_of_noisy_galaxies(monkeypatch, tiny_joint):
