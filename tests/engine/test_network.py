@@ -127,7 +127,7 @@ def test_gradients_agree_with_finite_differences_of_the_likelihood(z_error):
     start, inputs = network(rng), floats(rng.normal(size=(n_rows, 3)))
     z, z_errors = floats(rng.uniform(0.1, 2, n_rows)), floats(z_error * rng.random(n_rows))
     ratios, shares = np.array([1, 1.34, 0.57]), np.array([0.7, 0.1, 0.05, 0.15])
-    mistakes = Mistakes(ratios, shares, np.array([0.0, 1, 2]), np.array([0.7, 0.3]))
+    mistakes = Mistakes(ratios, shares, np.array([0.0, 1, 2]), np.array([0.7, 0.3]), flat_share=0)
 
     def by_kind(layers):
         lines = density(outputs_of(layers, inputs), (1 + z[:, None]) / ratios - 1, z_errors)

@@ -105,3 +105,18 @@ def test_noisy_faint_labels_help_and_more_so_with_their_errors(break_galaxies):
     )
     assert with_errors["cde"] < 1.15 * min(spectra_alone["cde"], as_exact["cde"])
     assert with_errors["pit_ks"] < as_exact["pit_ks"]
+
+
+@pytest.mark.parametrize(
+    ("share", "flat_share", "found"), [(0.05, 0.85, 0.85), (0.05, 0.2, 0.2), (0.002, 0.85, 0.5)]
+)
+def test_enough_unrelated_labels_show_how_flat_they_are(share, flat_share, found):
+    rng = np.random.default_rng(0)
+    z = rng.beta(2, 8, 100_000) * 4
+    mistakes, unrelated = Mistakes.usual(z), rng.random(len(z)) < share
+    flat = unrelated & (rng.random(len(z)) < flat_share)
+    z[flat] = rng.uniform(z.min(), z.max(), flat.sum())
+    mistakes.shares[-1] = share
+    for _ in range(30):
+        mistakes.learn_shape(unrelated[None], z, rate=1)
+    assert mistakes.flat_share == pytest.approx(found, abs=0.03)

@@ -111,3 +111,19 @@ def test_the_shift_restores_the_mean_redshift_of_noisy_galaxies(monkeypatch, tin
 
     assert bias(tilted) < -0.04
     assert abs(bias(with_true_noisy_stack(tilted, prepared, problem))) < abs(bias(tilted)) / 2
+
+
+def test_the_mixtures_give_way_beyond_the_training_magnitudes(tiny_joint):
+    settings = replace(tiny_joint, mixture_allowance=100)
+    X, z = galaxies(600)
+    classifier = (
+        ArborZ(**OPTIONS, ref_band="r", zmax=2.0, joint=settings).fit(X, z).model_.classifier
+    )
+    guess, inputs = classifier.forest.first_guess, np.zeros((2, 6), np.float32)
+    inputs[1, 0] = -8  # standard deviations fainter than the training set
+    inside, outside = abs(guess.scores(inputs) - guess.networks.scores(inputs)).max(axis=1)
+    assert outside < 0.01 < 0.1 < inside
+    # A model of release 0.2.0 has no bounds, and keeps its mixtures everywhere.
+    unbounded = replace(guess, reference_bounds=()).scores(inputs)
+    np.testing.assert_array_equal(unbounded[0], guess.scores(inputs)[0])
+    assert abs(unbounded[1] - guess.networks.scores(inputs)[1]).max() > 0.1

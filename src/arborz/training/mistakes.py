@@ -21,6 +21,8 @@ FIRST_LINE_SHARE, FIRST_UNRELATED_SHARE = 0.004, 0.02
 LEAST_SHARE = 1e-5  # from which a share can still recover
 RARE_SHARE = 5e-4
 UNRELATED_BINS = 20
+# Fewer unrelated labels than this share may be real outliers, and do not show the shape of u(z).
+SHAPING_SHARE, FLAT_SHARE_RANGE = 0.01, (0.1, 0.95)
 # An unlisted mistake shifts this share of the labels alike, in ln(1 + z).
 COMMON_SHARE, LEAST_SHIFT, SHIFT_WIDTH = 0.005, 0.1, 0.025
 # A Lyman break looks like a 4000 Angstrom break at a third of the 1 + z. Such labels are right.
@@ -38,12 +40,17 @@ class Mistakes:
     shares : ndarray
         One for each ratio, and last that of unrelated labels.
     edges, densities : ndarray
-        u(z) as a histogram: half flat, for noise that was taken for a line, and half the labels'
-        own distribution, for spectra that were matched to the wrong galaxy.
+        The labels' own distribution, as a histogram. It is the u(z) of spectra that were matched
+        to the wrong galaxy.
+    flat_share : float
+        The share of u(z) that is flat instead, for noise that was taken for a line.
     """
 
-    def __init__(self, ratios: Array, shares: Array, edges: Array, densities: Array) -> None:
+    def __init__(
+        self, ratios: Array, shares: Array, edges: Array, densities: Array, flat_share: float = 0.5
+    ) -> None:
         self.ratios, self.edges, self.densities = ratios.astype(np.float32), edges, densities
+        self.flat_share = flat_share
         self.shares = (shares / shares.sum()).astype(np.float32)
 
     @classmethod
@@ -53,14 +60,16 @@ class Mistakes:
         ratios = ratios[abs(np.log(ratios)) < np.ptp(np.log1p(z.clip(0)))]
         shares = np.r_[1, np.full(len(ratios), FIRST_LINE_SHARE), FIRST_UNRELATED_SHARE]
         densities, edges = np.histogram(z, UNRELATED_BINS, density=True)
-        return cls(np.r_[1, ratios], shares, edges, (densities + 1 / np.ptp(edges)) / 2)
+        return cls(np.r_[1, ratios], shares, edges, densities)
 
     def with_common_shifts(self, z: Array, z_phot: Array) -> Self:
         """The same, and any other ratio that stands out between labels and rough redshifts."""
         shifts = np.log1p(z.clip(0)) - np.log1p(z_phot.clip(0))
         found = _common_shifts(shifts, np.log(self.ratios))
         shares = np.insert(self.shares, -1, np.full(len(found), FIRST_LINE_SHARE))
-        return type(self)(np.r_[self.ratios, np.exp(found)], shares, self.edges, self.densities)
+        return type(self)(
+            np.r_[self.ratios, np.exp(found)], shares, self.edges, self.densities, self.flat_share
+        )
 
     @property
     def wrong_share(self) -> float:
@@ -74,17 +83,27 @@ class Mistakes:
     def unrelated_density(self, z: Array) -> Array:
         """u(z), for each label."""
         cells = ((z - self.edges[0]) / (self.edges[1] - self.edges[0])).astype(np.intp)
-        return np.asarray(self.densities.take(cells, mode="clip"), np.float32)
+        by_cell = (1 - self.flat_share) * self.densities + self.flat_share / np.ptp(self.edges)
+        return np.asarray(by_cell.take(cells, mode="clip"), np.float32)
 
     def learn(self, chances: Array, rate: float) -> None:
         """A step of online expectation-maximisation, from (kinds, N) chances of a batch."""
         self.shares += rate * (chances.mean(axis=1) - self.shares)
         np.maximum(self.shares, LEAST_SHARE, out=self.shares)
 
+    def learn_shape(self, chances: Array, z: Array, rate: float) -> None:
+        """The same for `flat_share`, from labels `z`, if there are enough unrelated ones."""
+        if self.shares[-1] > SHAPING_SHARE:
+            is_flat = self.flat_share / np.ptp(self.edges) / self.unrelated_density(z)
+            step = np.mean(chances[-1] * (is_flat - self.flat_share)) / self.shares[-1]
+            self.flat_share = float(np.clip(self.flat_share + rate * step, *FLAT_SHARE_RANGE))
+
     def without_rare_lines(self) -> Self:
         """The same, less the line mistakes that hardly occur. Each one slows training."""
         kept = np.r_[True, self.shares[1:-1] > RARE_SHARE, True]
-        return type(self)(self.ratios[kept[:-1]], self.shares[kept], self.edges, self.densities)
+        return type(self)(
+            self.ratios[kept[:-1]], self.shares[kept], self.edges, self.densities, self.flat_share
+        )
 
 
 def second_solution(z: Array, z_phot: Array) -> float | None:

@@ -1,7 +1,8 @@
 """A first guess from networks and Gaussian mixtures together.
 
 Where few galaxies pin down a smooth relation, the two err differently, and their geometric mean is
-better than either. The mixtures know nothing of noise, so their share falls as it rises.
+better than either. The mixtures know nothing of noise, so their share falls as it rises. It
+also falls beyond the training set's magnitudes, where their straight lines go far astray.
 """
 
 from dataclasses import dataclass
@@ -29,6 +30,9 @@ class BlendedGuess:
         kinds count as s.
     sensitivities
         The k of each kind.
+    reference_bounds, reference_sensitivity
+        The range of the first input in the training set. How far it lies outside counts as an s
+        too, with this k.
     """
 
     networks: NetworkGuess
@@ -36,13 +40,16 @@ class BlendedGuess:
     share: float
     levels: tuple[int, ...]
     sensitivities: tuple[float, ...] = (20.0, 3.0)
+    reference_bounds: tuple[float, ...] = ()
+    reference_sensitivity: float = 100.0
 
     def __post_init__(self) -> None:
         require(
             (self.n_inputs, self.n_bins) == (self.mixtures.n_inputs, self.mixtures.n_bins)
             and 0 < self.share < 1
             and len(self.levels) == len(self.sensitivities) == 2
-            and min(self.sensitivities) >= 0,
+            and len(self.reference_bounds) in (0, 2)
+            and min(*self.sensitivities, self.reference_sensitivity) >= 0,
             "the two first guesses do not fit together",
         )
 
@@ -59,7 +66,11 @@ class BlendedGuess:
     def scores(self, inputs: Array, unit: float | Array = 1.0) -> Array:
         """Shape (N, bins), in `unit`s: the log of a bin's probability over its share of N(z)."""
         kinds = zip(self.sensitivities, np.split(inputs.T, self.levels)[1:], strict=True)
-        shares = self.share / (1 + sum(k * sum(np.square(s, dtype=float)) for k, s in kinds))
+        terms = sum(k * sum(np.square(s, dtype=float)) for k, s in kinds)
+        if self.reference_bounds:
+            beyond = inputs[:, 0] - inputs[:, 0].clip(*self.reference_bounds)
+            terms += self.reference_sensitivity * np.square(beyond, dtype=float)
+        shares = self.share / (1 + terms)
         scores = self.networks.scores(inputs, unit / (1 - shares))
         scores += self.mixtures.scores(inputs, unit / shares)
         return scores

@@ -14,6 +14,7 @@ from arborz.methods.joint.network_training import TrainedNetwork
 from arborz.methods.joint.prepared import Prepared
 from arborz.methods.joint.specialists import Specialists
 from arborz.methods.protocols import Guess
+from arborz.photometry.coverage import MAGNITUDE_TAIL
 
 
 def first_guess(
@@ -38,7 +39,11 @@ def first_guess(
         settings.trust,
         settings.floor,
     )
-    return BlendedGuess(guess, mixtures, mixture_share, (n_values, 2 * n_values))
+    bounds = np.quantile(prepared.inputs[:, 0], [MAGNITUDE_TAIL, 1 - MAGNITUDE_TAIL])
+    levels = n_values, 2 * n_values
+    return BlendedGuess(
+        guess, mixtures, mixture_share, levels, reference_bounds=tuple(bounds.tolist())
+    )
 
 
 def best_mixture_share(

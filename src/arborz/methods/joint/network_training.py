@@ -106,7 +106,7 @@ def train_network(
     learner.mistakes, source = learner.mistakes.without_rare_lines(), batches.draw(rng)
     source = made_ahead(source, BATCHES_AT_ONCE, n_threads)
     for done, part in enumerate(np.array_split(rates[n_unmoved:], 10), 1):
-        learner.learn(source, part)
+        learner.learn(source, part, shapes_mistakes=True)
         progress(done / 10)
     return TrainedNetwork(learner.network, learner.mistakes, batches, bootstrap.mixture)
 
@@ -122,13 +122,19 @@ class _Learner:
     def network(self) -> DensityNetwork:
         return replace(self._start, network=self._trainer.network())
 
-    def learn(self, source: Iterator[Batch], rates: Iterable[float]) -> None:
+    def learn(
+        self, source: Iterator[Batch], rates: Iterable[float], shapes_mistakes: bool = False
+    ) -> None:
         for rate, (inputs, z, z_errors, n_real) in zip(rates, source, strict=False):
             pdfs = self._start.gaussians_of(self._trainer.forward(inputs))
             labels = LabelLikelihood(pdfs, z, z_errors, self.mistakes)
             self._trainer.step(labels.gradient(self._start.z_scale), rate, self._weight_decay)
             if self._trainer.n_steps > MISTAKE_MEMORY:  # at first nothing looks wrong
                 self.mistakes.learn(labels.chances[:, :n_real], 1 / MISTAKE_MEMORY)
+            if shapes_mistakes:
+                self.mistakes.learn_shape(
+                    labels.chances[:, :n_real], z[:n_real], 1 / MISTAKE_MEMORY
+                )
 
 
 def _untrained(
