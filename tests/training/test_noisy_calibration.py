@@ -5,9 +5,9 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from arborz import ArborZ
+from arborz import ArborZ, Flags
 from arborz.grid import Grid
-from arborz.methods.joint import copies, training
+from arborz.methods.joint import training
 from arborz.methods.joint.calibration import Holdouts, centred
 from arborz.methods.joint.copies import at_random_depths
 from arborz.methods.joint.fading_fit import with_true_noisy_stack
@@ -62,7 +62,7 @@ def test_a_slightly_shallower_survey_is_not_taken_for_larger_galaxies(monkeypatc
         return np.mean(fitted.fit(*sized_galaxies(3000)).estimate(X).summaries["zmean"] - z)
 
     with_even_losses = bias()
-    monkeypatch.setattr(copies, "LEAST_SCATTER", np.inf)
+    monkeypatch.setattr("arborz.photometry.noise.LEAST_SCATTER", np.inf)
     # Read as sizes, the errors of this survey would mean a bias of -0.2.
     assert abs(with_even_losses) < min(0.04, 0.75 * abs(bias()))
 
@@ -127,3 +127,16 @@ def test_the_mixtures_give_way_beyond_the_training_magnitudes(tiny_joint):
     unbounded = replace(guess, reference_bounds=()).scores(inputs)
     np.testing.assert_array_equal(unbounded[0], guess.scores(inputs)[0])
     assert abs(unbounded[1] - guess.networks.scores(inputs)[1]).max() > 0.1
+
+
+def test_noise_that_hides_among_the_training_errors_is_seldom_an_unusual_colour(tiny_joint):
+    def fluxes(loss, seed):
+        X, z = sized_galaxies(4000, overstatement=3, seed=seed)
+        added = 3 * np.sqrt(10 ** (0.8 * loss) - 1)
+        noisy = np.random.default_rng(seed).normal(X[:, :2] + 30, added)
+        return np.hstack([noisy, np.hypot(X[:, 2:], added)]), z
+
+    fitted = ArborZ(**OPTIONS, ref_band="r", zmax=2.0, joint=tiny_joint).fit(*fluxes(0, 0))
+    flags = fitted.estimate(fluxes(0.4, 1)[0]).summaries["flags"]
+    # The true noise has tripled. With no allowance for the error ratio, 30% would be flagged.
+    assert np.mean(flags & Flags.UNUSUAL_COLOURS > 0) < 0.15

@@ -1,5 +1,6 @@
 """The noise of the training set, and galaxies as a shallower survey would see them."""
 
+import math
 from dataclasses import dataclass
 from typing import Self
 
@@ -14,6 +15,7 @@ UNOBSERVED = np.float32(1e30)
 
 FIT_ROWS, FIT_SLICES, LEAST_ROWS = 50_000, 20, 40
 MOST_RARE_RATIO = 7.0  # in variance, which is about a magnitude in depth
+LEAST_SCATTER = 0.05  # magnitudes
 SKY_WITHOUT_ERRORS = 0.05  # of the band's median flux, as is usual in a survey's faint sample
 
 
@@ -105,6 +107,16 @@ class NoiseModel:
     def depths(self) -> Array:
         """Shape (bands,): the training set's 5-sigma limiting magnitudes."""
         return np.asarray(UNIT_FLUX_MAGNITUDE - 2.5 * np.log10(5 * self.sky))
+
+    @property
+    def depth_scatter(self) -> float:
+        """How many magnitudes shallower than usual the training set's own galaxies may be."""
+        return 1.25 * math.log10(np.median(self.tolerances))
+
+    @property
+    def scatters(self) -> bool:
+        """Whether that is enough for a slight loss of depth to hide in."""
+        return self.depth_scatter > LEAST_SCATTER
 
     def usual_variance(self, flux: Array) -> Array:
         """The variance that training galaxies of these fluxes have. Shape (bands, N)."""

@@ -130,5 +130,20 @@ def _from_version_1(entry: Entry) -> Entry:
     return {"part": added["part"], "fields": fields | added["fields"]}
 
 
-STEPS: tuple[Callable[[Entry], Entry], ...] = (_from_version_1,)
+# Version 2 kept the mixtures at every magnitude, and excused no colour by the error ratios.
+
+_V2_GAINS = {
+    "blended_guess": _entries(reference_bounds=(), reference_sensitivity=0.0),
+    "colour_outliers": _entries(ratio_weight=0.0),
+}
+
+
+def _from_version_2(entry: Entry) -> Entry:
+    if "part" not in entry:
+        return entry
+    fields = {field: _from_version_2(value) for field, value in entry["fields"].items()}
+    return entry | {"fields": fields | _V2_GAINS.get(entry["part"], {})}
+
+
+STEPS: tuple[Callable[[Entry], Entry], ...] = (_from_version_1, _from_version_2)
 """The first step takes version 1 to 2, and so on. Adding one raises the format's version."""

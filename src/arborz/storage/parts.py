@@ -4,8 +4,8 @@ To store a new class, make it a frozen dataclass and give it a line here. Its fi
 arrays, JSON values, other parts, and tuples of these. It checks its arrays in `__post_init__`, and
 it keeps in its fields every number that it uses in estimation.
 
-A class may move or be renamed freely: change its line. A new field needs a default that does what
-the class did before. Any other change of a field needs a step in `arborz.storage.migrations`.
+A class may move or be renamed freely: change its line. A new field, or any other change of one,
+needs a step in `arborz.storage.migrations`.
 """
 
 import pkgutil

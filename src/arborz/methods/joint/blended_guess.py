@@ -68,7 +68,8 @@ class BlendedGuess:
         kinds = zip(self.sensitivities, np.split(inputs.T, self.levels)[1:], strict=True)
         terms = sum(k * sum(np.square(s, dtype=float)) for k, s in kinds)
         if self.reference_bounds:
-            beyond = inputs[:, 0] - inputs[:, 0].clip(*self.reference_bounds)
+            faintest, brightest = self.reference_bounds
+            beyond = inputs[:, 0] - inputs[:, 0].clip(faintest, brightest)
             terms += self.reference_sensitivity * np.square(beyond, dtype=float)
         shares = self.share / (1 + terms)
         scores = self.networks.scores(inputs, unit / (1 - shares))

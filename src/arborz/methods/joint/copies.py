@@ -4,7 +4,6 @@ A copy is moved a little along the galaxies' locus, so that a network cannot lea
 heart. It is then observed at a random depth, and may lose some bands.
 """
 
-import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Self
@@ -26,7 +25,7 @@ MIXTURE_SIZES = ((8.0, 48), (4.0, 80), (2.75, 128))
 MIXTURE_ROWS, MIXTURE_STEPS = 40_000, 25
 COMPONENT_DRAWS = 12  # for each galaxy
 UNEVENNESS = 1.8  # the most magnitudes between the depths of one copy's bands
-SLIGHT_LOSS, LEAST_SCATTER, MOST_EVEN_LOSS = 0.3, 0.05, 1.0  # magnitudes
+SLIGHT_LOSS, MOST_EVEN_LOSS = 0.3, 1.0  # magnitudes
 EVEN_REACH = 1.4  # of an even loss, in units of the training set's own scatter in depth
 FURTHER_GAP_CHANCE = 0.12  # of each band, in a copy that has one gap
 
@@ -85,11 +84,11 @@ def _losses_of_depth(
     losses: Array = uniform() ** 1.3 * (settings.depth_range + 0.1) - 0.1
     losses = losses + (uniform(denoiser.n_bands) - 0.5) * (uniform() * UNEVENNESS)
     losses = np.maximum(losses, 0) * (uniform() > settings.same_depth_share)
-    own_scatter = 1.25 * math.log10(np.median(denoiser.noise.tolerances))
+    own_scatter = denoiser.noise.depth_scatter
     if denoiser.errors_are_overstated:
         # A slight loss would add more noise than a galaxy has, and yet look like none.
         losses *= losses.mean(axis=0) > min(own_scatter, SLIGHT_LOSS)
-    elif own_scatter > LEAST_SCATTER:
+    elif denoiser.noise.scatters:
         # Errors that are large in every band may mean a large galaxy, or a shallower survey.
         # Without such copies, the networks would always take them for the first.
         even = uniform() * min(EVEN_REACH * own_scatter, MOST_EVEN_LOSS)
