@@ -1,9 +1,9 @@
 """How fast the estimator is, in this process, with the dc2 model."""
 
 import functools
+import gc
 import os
 import statistics
-import time
 from collections import defaultdict
 from pathlib import Path
 
@@ -17,7 +17,7 @@ from arborz.evaluation.metrics import score_pdfs
 from timings import many_bands
 from timings.workbench import timed
 
-CHUNK_ROWS, SETTLING_SECONDS = 10_000, 1
+CHUNK_ROWS = 10_000
 FULL_RATE, RELEASE = "ArborZ", "release 0.1.0, ignoring errors"
 
 
@@ -113,9 +113,9 @@ def _in_turns(bench, contenders, yardstick, *others):
 
 def _clear_disk(output):
     """Or the last contender's gigabytes would be written, or freed, during the next one's turn."""
+    gc.collect()  # the last stage holds its output open, and a file is freed only once it is closed
     output.unlink(missing_ok=True)
     os.sync()
-    time.sleep(SETTLING_SECONDS)  # a disk may be told of the freed blocks only after that
 
 
 def _floor(bench, catalogue):
