@@ -1,5 +1,6 @@
 """One job, timed through the library, the stage, the command and ceci."""
 
+import gc
 import shutil
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -36,6 +37,7 @@ def through_each(bench, job):
     for interface in (library, stage, command, ceci):
         folder.mkdir()
         row |= interface(bench, job, folder)
+        gc.collect()  # a stage holds its output open, and would free it during a later timing
         shutil.rmtree(folder)
     return row
 
