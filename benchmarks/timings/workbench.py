@@ -21,7 +21,6 @@ from astropy.table import Table
 from rail.estimation.algos.arborz import ArborZEstimator
 from timings.released import Released
 
-METHODS = ("joint", "classic")
 FORMATS = ("hdf5", "parquet", "fits", "csv", "txt")
 
 
