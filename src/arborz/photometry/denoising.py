@@ -17,13 +17,13 @@ from arborz.engine.lanes import round_up
 from arborz.engine.mixture.single import fit_gaussian
 from arborz.engine.threads import row_blocks
 from arborz.errors import require
+from arborz.photometry.depth_gauge import DepthGauge
 from arborz.photometry.filtering import BandPrior, linearise, wiener_filter
 from arborz.photometry.inputs import Scaling, with_colours
 from arborz.photometry.measurements import UNIT_FLUX_MAGNITUDE, Measurements
 from arborz.photometry.noise import UNOBSERVED, Fluxes, NoiseModel
 
 FIT_ROWS = 20_000
-OVERSTATED_SCATTER = 0.75  # in stated errors; non-detections alone can bring it somewhat below 1
 BLOCK_ROWS = 8192  # at a time, so that the arrays stay in the cache
 
 
@@ -64,6 +64,9 @@ class Denoiser:
         weight with which that brightness is drawn to the training set's mean.
     most_variance
         The variance of a value that was not observed.
+    gauge, gauge_range
+        Where the training set's errors scatter, what finds the noise that hides among them; and
+        the bounds on the log error ratios that it reads.
     """
 
     noise: NoiseModel
@@ -81,6 +84,8 @@ class Denoiser:
     least_scatter: float = 0.01
     mean_weight: float = 0.3
     most_variance: float = 1e4
+    gauge: DepthGauge | None = None
+    gauge_range: tuple[float, ...] = (-1.0, 1.5)
 
     def __post_init__(self) -> None:
         n_values = self.n_bands + len(self.scaling.extra_quantiles)
@@ -88,6 +93,11 @@ class Denoiser:
         check_array("covariance", self.covariance, np.float32, n_values, n_values)
         require(0 <= self.ref_index < self.n_bands, "the reference band is not among the bands")
         require(min(self.softening, self.half_level, self.least_scatter) > 0, "bad input scales")
+        require(
+            len(self.gauge_range) == 2
+            and (self.gauge is None or self.gauge.fits(n_values + self.n_bands, self.n_bands)),
+            "the depth gauge does not fit the bands",
+        )
 
     @classmethod
     def fit(cls, training: Measurements, depth_range: float) -> Self:
@@ -126,17 +136,6 @@ class Denoiser:
         widths = np.sqrt(np.diag(matrix @ self.covariance @ matrix.T))
         return np.asarray(matrix / np.maximum(widths, 1e-3)[:, None])
 
-    @cached_property
-    def errors_are_overstated(self) -> bool:
-        """Whether some mix of the bands scatters clearly less than its stated errors imply."""
-        bands = np.flatnonzero(self.noise.has_errors)
-        slopes = 1 / np.hypot(self.softening, self.to_flux(self.means[bands]))
-        errors = np.sqrt(self.noise.median_variances[bands]) * slopes
-        ratios = np.linalg.eigvalsh(
-            self.covariance[np.ix_(bands, bands)] / np.outer(errors, errors)
-        )
-        return bool((ratios < OVERSTATED_SCATTER**2).any())
-
     @property
     def faintest_magnitude(self) -> float:
         """The reference magnitude of the sky noise. It also stands for a non-detection."""
@@ -159,15 +158,40 @@ class Denoiser:
         inputs = np.empty((len(galaxies), self.n_inputs), np.float32)
         for rows in row_blocks(len(galaxies), BLOCK_ROWS):
             parts = galaxies.flux, galaxies.variance, galaxies.extras
-            inputs[rows] = self._inputs_by_column(*(part[:, rows] for part in parts)).T
+            inputs[rows] = self._inputs_by_column(Fluxes(*(part[:, rows] for part in parts))).T
         return inputs
 
-    def _inputs_by_column(self, flux: Array, variance: Array, extras: Array) -> Array:
-        (n_bands, n_rows), n, usual = flux.shape, self.n_values, self.noise.usual_variance(flux)
-        padded = np.zeros((2, n, round_up(n_rows)), np.float32)
+    def gauge_inputs(self, galaxies: Fluxes) -> Array:
+        """Shape (N, values + bands): the filtered inputs with no gauge, then log error ratios."""
+        usual = self.noise.usual_variance(galaxies.flux)
+        filtered, _ = self._filtered(galaxies, self._plain_excess(galaxies, usual))
+        ratios = np.log(np.maximum(galaxies.variance / usual, np.float32(1e-30))) / 2
+        return np.vstack([filtered, ratios.clip(*self.gauge_range)]).T
+
+    def _inputs_by_column(self, galaxies: Fluxes) -> Array:
+        n, usual = self.n_values, self.noise.usual_variance(galaxies.flux)
+        excess = self._plain_excess(galaxies, usual)
+        if self.gauge is not None:
+            shares = self.gauge.shares(self.gauge_inputs(galaxies), self.n_bands)
+            np.maximum(excess, shares * galaxies.variance, out=excess)
+        inputs = np.empty((self.n_inputs, len(galaxies)), np.float32)
+        inputs[:n], variances = self._filtered(galaxies, excess)
+        noise = np.sqrt(variances)
+        np.divide(noise, noise + self.half_level, out=inputs[n : 2 * n])
+        ratios = np.maximum(galaxies.variance / usual, 1)  # deeper is as good as the same depth
+        np.minimum(np.log(ratios) / 2, self.error_reach, out=inputs[2 * n :])
+        return inputs
+
+    def _plain_excess(self, galaxies: Fluxes, usual: Array) -> Array:
+        """Each flux's variance beyond what few training galaxies exceed."""
+        return np.maximum(galaxies.variance - self.noise.tolerances[:, None] * usual, 0)
+
+    def _filtered(self, galaxies: Fluxes, excess: Array) -> tuple[Array, Array]:
+        """The filtered inputs, and the variance of each value that the `excess` stands for."""
+        n_bands, n_rows, extras = self.n_bands, len(galaxies), galaxies.extras
+        padded = np.zeros((2, self.n_values, round_up(n_rows)), np.float32)
         offsets, variances = padded[:, :, :n_rows]
-        offsets[:n_bands] = flux / self.softening
-        excess = np.maximum(variance - self.noise.tolerances[:, None] * usual, 0)
+        offsets[:n_bands] = galaxies.flux / self.softening
         variances[:n_bands] = excess / self.softening**2
         linearise(padded[0, :n_bands], padded[1, :n_bands], self._band_prior)
         if len(extras):
@@ -175,14 +199,8 @@ class Denoiser:
             variances[n_bands:] = np.isnan(extras) * UNOBSERVED
         np.minimum(variances, self.most_variance, out=variances)
         wiener_filter(padded[0], padded[1], self.covariance)
-
-        inputs, (scales, reaches) = np.empty((self.n_inputs, n_rows), np.float32), self._scales
-        np.clip(with_colours(offsets.T, self).T * scales, -reaches, reaches, out=inputs[:n])
-        noise = np.sqrt(variances)
-        np.divide(noise, noise + self.half_level, out=inputs[n : 2 * n])
-        ratios = np.maximum(variance / usual, 1)  # deeper is as good as the same depth
-        np.minimum(np.log(ratios) / 2, self.error_reach, out=inputs[2 * n :])
-        return inputs
+        scales, reaches = self._scales
+        return np.clip(with_colours(offsets.T, self).T * scales, -reaches, reaches), variances
 
     @cached_property
     def _scales(self) -> Array:

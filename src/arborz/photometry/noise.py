@@ -109,14 +109,9 @@ class NoiseModel:
         return np.asarray(UNIT_FLUX_MAGNITUDE - 2.5 * np.log10(5 * self.sky))
 
     @property
-    def depth_scatter(self) -> float:
-        """How many magnitudes shallower than usual the training set's own galaxies may be."""
-        return 1.25 * math.log10(np.median(self.tolerances))
-
-    @property
     def scatters(self) -> bool:
-        """Whether that is enough for a slight loss of depth to hide in."""
-        return self.depth_scatter > LEAST_SCATTER
+        """Whether the training set's own errors vary enough to hide a slight loss of depth."""
+        return 1.25 * math.log10(np.median(self.tolerances)) > LEAST_SCATTER
 
     def usual_variance(self, flux: Array) -> Array:
         """The variance that training galaxies of these fluxes have. Shape (bands, N)."""

@@ -5,6 +5,7 @@ that the older code used are written out, so that its models keep their PDFs.
 """
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 from arborz.storage.description import Entry
@@ -138,12 +139,24 @@ _V2_GAINS = {
 }
 
 
-def _from_version_2(entry: Entry) -> Entry:
+# Version 3 had no depth gauge.
+
+_V3_GAINS = {
+    "denoiser": _entries(gauge=None, gauge_range=(-1.0, 1.5)),
+    "joint_settings": _entries(even_share=0.0, gauge_steps=0),
+}
+
+
+def _with_gains(gains: dict[str, dict[str, Entry]], entry: Entry) -> Entry:
     if "part" not in entry:
         return entry
-    fields = {field: _from_version_2(value) for field, value in entry["fields"].items()}
-    return entry | {"fields": fields | _V2_GAINS.get(entry["part"], {})}
+    fields = {field: _with_gains(gains, value) for field, value in entry["fields"].items()}
+    return entry | {"fields": fields | gains.get(entry["part"], {})}
 
 
-STEPS: tuple[Callable[[Entry], Entry], ...] = (_from_version_1, _from_version_2)
+STEPS: tuple[Callable[[Entry], Entry], ...] = (
+    _from_version_1,
+    partial(_with_gains, _V2_GAINS),
+    partial(_with_gains, _V3_GAINS),
+)
 """The first step takes version 1 to 2, and so on. Adding one raises the format's version."""

@@ -45,6 +45,7 @@ PARTS = {
     "fading": "arborz.methods.joint.fading:Fading",
     "flux_classifier": "arborz.methods.joint.classifier:FluxClassifier",
     "denoiser": "arborz.photometry.denoising:Denoiser",
+    "depth_gauge": "arborz.photometry.depth_gauge:DepthGauge",
     "noise_model": "arborz.photometry.noise:NoiseModel",
     "colour_outliers": "arborz.photometry.colour_outliers:ColourOutliers",
     "classic_forests": "arborz.methods.classic.forest:ClassicForests",

@@ -35,6 +35,12 @@ def random_network(sizes: Sequence[int], output_bias: Array, rng: np.random.Gene
     return Network(tuple(layer.astype(np.float32) for layer in layers))
 
 
+def learning_rates(greatest: float, n_warm_up: float, n_steps: int) -> Array:
+    """A rate for each step. They rise over the first `n_warm_up`, and then fall to zero."""
+    steps = np.arange(n_steps) + 0.5
+    return np.asarray(greatest * np.minimum(steps / (n_warm_up + 1), 1 - steps / n_steps))
+
+
 class Trainer:
     """Improves a copy of a network. Call `forward`, then `step`, for each batch.
 

@@ -25,8 +25,8 @@ MIXTURE_SIZES = ((8.0, 48), (4.0, 80), (2.75, 128))
 MIXTURE_ROWS, MIXTURE_STEPS = 40_000, 25
 COMPONENT_DRAWS = 12  # for each galaxy
 UNEVENNESS = 1.8  # the most magnitudes between the depths of one copy's bands
-SLIGHT_LOSS, MOST_EVEN_LOSS = 0.3, 1.0  # magnitudes
-EVEN_REACH = 1.4  # of an even loss, in units of the training set's own scatter in depth
+EVEN_LOSS_RANGE = (0.15, 1.15)  # magnitudes; a smaller loss cannot be told from none
+EVEN_LOSS_SKEW, EVEN_LOSS_SCATTER = 2.5, 0.2  # the last from band to band, as a share of the loss
 FURTHER_GAP_CHANCE = 0.12  # of each band, in a copy that has one gap
 
 
@@ -84,16 +84,15 @@ def _losses_of_depth(
     losses: Array = uniform() ** 1.3 * (settings.depth_range + 0.1) - 0.1
     losses = losses + (uniform(denoiser.n_bands) - 0.5) * (uniform() * UNEVENNESS)
     losses = np.maximum(losses, 0) * (uniform() > settings.same_depth_share)
-    own_scatter = denoiser.noise.depth_scatter
-    if denoiser.errors_are_overstated:
-        # A slight loss would add more noise than a galaxy has, and yet look like none.
-        losses *= losses.mean(axis=0) > min(own_scatter, SLIGHT_LOSS)
-    elif denoiser.noise.scatters:
-        # Errors that are large in every band may mean a large galaxy, or a shallower survey.
-        # Without such copies, the networks would always take them for the first.
-        even = uniform() * min(EVEN_REACH * own_scatter, MOST_EVEN_LOSS)
-        losses = np.maximum(losses, even * (uniform() > settings.same_depth_share))
-    return losses
+    if not denoiser.noise.scatters:
+        return losses
+    # Errors that are large in every band may mean a large galaxy, or a shallower survey. Without
+    # many such copies, the networks would always take them for the first.
+    least, most = EVEN_LOSS_RANGE
+    even = least + (most - least) * uniform() ** EVEN_LOSS_SKEW
+    even = even * (1 + EVEN_LOSS_SCATTER * uniform() * (2 * uniform(denoiser.n_bands) - 1))
+    losses = np.where((uniform() < settings.even_share) & losses.any(axis=0), even, losses)
+    return np.asarray(losses * (losses.mean(axis=0) > least))
 
 
 class SmoothedBootstrap:

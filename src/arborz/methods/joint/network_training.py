@@ -10,7 +10,7 @@ import numpy as np
 from arborz.adaptation.pool import PoolMaker
 from arborz.engine.arrays import Array
 from arborz.engine.mixture.gaussians import Mixture
-from arborz.engine.network.fitting import Trainer, random_network
+from arborz.engine.network.fitting import Trainer, learning_rates, random_network
 from arborz.engine.threads import made_ahead
 from arborz.methods.joint.batches import BATCH_ROWS, BATCHES_AT_ONCE, Batch, Batches
 from arborz.methods.joint.copies import Labelled, SmoothedBootstrap
@@ -57,7 +57,7 @@ class TrainedNetwork:
         settings = replace(usual, same_depth_share=SPECIALIST_SAME_DEPTH_SHARE, gap_share=0)
         source = islice(replace(self.batches, settings=settings).draw(rng, gap), SPECIALIST_BATCHES)
         learner = _Learner(self.network, deepcopy(self.mistakes), usual.weight_decay)
-        learner.learn(cycle(source), _rates(SPECIALIST_RATE, SPECIALIST_WARM_UP, n_steps))
+        learner.learn(cycle(source), learning_rates(SPECIALIST_RATE, SPECIALIST_WARM_UP, n_steps))
         return learner.network
 
 
@@ -81,7 +81,7 @@ def train_network(
     """
     n_unmoved = round(settings.unmoved_steps_share * settings.network_steps(weights.sum()))
     n_early = round(SEARCH_SHARE * n_unmoved)
-    rates = _rates(settings.network_rate, WARM_UP_SHARE * n_unmoved, n_steps)
+    rates = learning_rates(settings.network_rate, WARM_UP_SHARE * n_unmoved, n_steps)
 
     start = _untrained(galaxies.z, denoiser.n_inputs, settings, rng)
     learner = _Learner(start, Mistakes.usual(galaxies.z), settings.weight_decay)
@@ -152,8 +152,3 @@ def _untrained(
         bias[2 * N_GAUSSIANS - 1] = (far - centre) / scale
     network = random_network((n_inputs, *settings.hidden_layers, N_OUTPUTS), bias, rng)
     return DensityNetwork(network, centre, scale)
-
-
-def _rates(greatest: float, n_warm_up: float, n_steps: int) -> Array:
-    steps = np.arange(n_steps) + 0.5
-    return np.asarray(greatest * np.minimum(steps / (n_warm_up + 1), 1 - steps / n_steps))

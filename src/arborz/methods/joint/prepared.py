@@ -1,12 +1,13 @@
 """A training task in the joint method's terms."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
 
 from arborz.engine.arrays import Array
 from arborz.methods.joint.copies import Labelled
+from arborz.methods.joint.gauge_training import train_gauge
 from arborz.methods.joint.projections import main_directions
 from arborz.methods.joint.settings import JointSettings
 from arborz.photometry.denoising import Denoiser
@@ -53,6 +54,10 @@ class Prepared:
         # A slice, so that the sample does not keep the arrays that measuring makes.
         fluxes, errors = denoiser.fluxes(sample.measurements[:]), sample.drawn_errors
         galaxies = Labelled(fluxes, task.z.astype(np.float32), errors.astype(np.float32))
+        if denoiser.noise.scatters and settings.gauge_steps:
+            rng = np.random.default_rng([task.seed, settings.n_folds + 1])
+            gauge = train_gauge(fluxes, denoiser, settings, rng, task.n_threads)
+            denoiser = replace(denoiser, gauge=gauge)
         inputs = denoiser.inputs(fluxes)
         main = main_directions(inputs[:, : denoiser.n_values], denoiser.n_bands)
         folds = make_folds(sample, settings.n_folds, settings.holdout_size(sample.n_galaxies))

@@ -27,6 +27,10 @@ class JointSettings:
         training set.
     same_depth_share, gap_share : float
         The share of the copies that get no further noise, and the share that may lose bands.
+    even_share, gauge_steps
+        Where the training set's own errors scatter: the share of the noisier copies that lose
+        about the same depth in every band, and the most batches that the depth gauge learns from.
+        With 0 there is no gauge.
     bootstrap_sizes, moved_shares, move_correlations : tuple of float
         For training sets of these sizes: the share of the copies that are moved along the locus,
         and how closely a moved one stays correlated with its parent.
@@ -107,6 +111,8 @@ class JointSettings:
     depth_range: float = 2.5
     same_depth_share: float = 0.45
     gap_share: float = 0.15
+    even_share: float = 0.55
+    gauge_steps: int = 4000
     bootstrap_sizes: tuple[float, ...] = (500, 4000, 9000, 100_000)
     moved_shares: tuple[float, ...] = (0.95, 0.7, 0.3, 0.1)
     move_correlations: tuple[float, ...] = (0.3, 0.75, 0.9, 0.95)
@@ -179,6 +185,7 @@ class JointSettings:
         may_be_zero += ("same_depth_share", "gap_share", "moved_shares", "weight_decay", "trust")
         may_be_zero += ("least_shortage", "moving_share", "drift_share", "move_scatter")
         may_be_zero += ("specialist_share", "mixture_share", "mixture_allowance")
+        may_be_zero += ("even_share", "gauge_steps")
         for each in (each for each in fields(self) if each.type is not bool):
             values = np.ravel(getattr(self, each.name))
             is_whole = each.type in (int, tuple[int, ...])
@@ -192,7 +199,8 @@ class JointSettings:
                 f"{each.name} must be {'a whole number' if is_whole else 'finite and'} "
                 f"above zero, not {getattr(self, each.name)!r}",
             )
-        for name in ("equal_width_share", "same_depth_share", "gap_share", "move_correlations"):
+        shares = "equal_width_share", "same_depth_share", "gap_share", "even_share"
+        for name in (*shares, "move_correlations"):
             require(np.max(getattr(self, name)) <= 1, f"{name} must be at most 1")
         for name in ("bootstrap_sizes", "step_sizes", "powers"):
             require((np.diff(getattr(self, name)) > 0).all(), f"{name} must ascend")
