@@ -5,7 +5,6 @@ import importlib
 import io
 import os
 import subprocess
-import sys
 import tempfile
 import time
 from dataclasses import dataclass
@@ -16,7 +15,6 @@ import joblib
 import numpy as np
 import qp
 import release
-import yaml
 
 from arborz import Flags
 from arborz.evaluation.metrics import normalise, score_pdfs, trapezoid_weights
@@ -170,14 +168,12 @@ class Run:
 def release_scores(catalogue, train, test, checkout, scratch):
     """The scores on `test` of release 0.1.0, trained on `train`."""
     run = Run(release.NAME, catalogue.options, Path(tempfile.mkdtemp(dir=scratch)))
-    config, environment = run.folder / "config.yml", release.environment(checkout, scratch)
-    config.write_text(yaml.dump({"ArborZInformer": release.stage_options(catalogue.options)}))
-    for stage, table, *output in (
-        ("ArborZInformer", train),
-        ("ArborZEstimator", test, f"--output={run.output}"),
+    environment = os.environ | release.environment(checkout, scratch)
+    for stage, table, files in (
+        ("ArborZInformer", train, {}),
+        ("ArborZEstimator", test, {"output": run.output}),
     ):
-        path = write_table(table, run.folder / "input.hdf5")
-        command = [sys.executable, "-m", "ceci", f"rail.estimation.algos.arborz.{stage}"]
-        command += [f"--config={config}", f"--input={path}", f"--model={run.model}", *output]
-        subprocess.run(command, env=os.environ | environment, check=True, stdout=subprocess.DEVNULL)
+        files |= {"input": write_table(table, run.folder / "input.hdf5"), "model": run.model}
+        command = release.stage_command(stage, catalogue.options, run.folder, **files)
+        subprocess.run(command, env=environment, check=True, stdout=subprocess.DEVNULL)
     return run.scores(test["redshift"])

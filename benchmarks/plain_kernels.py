@@ -21,7 +21,7 @@ from arborz.engine.trees.bit_routing import TILE
 from arborz.engine.trees.grower import divide, grow
 from arborz.engine.trees.predictor import route
 from arborz.engine.trees.splitting import HESSIANS, OUTPUTS, WEIGHT
-from arborz.methods.joint import boosting, forest, network_guess, rounds
+from arborz.methods.joint import boosting, network_guess, rounds, softmax
 from arborz.pdfs import bins, summaries
 
 plain = njit(fastmath=True, error_model="numpy")
@@ -317,11 +317,11 @@ def add_leaves(excesses, floors, first_leaves, groups, leaf_of_row, tally, sums)
 
 
 @plain
-def softmax(P, scales, baseline):
+def plain_softmax(P, baseline, scales, shift, amounts):
     for i in range(len(P)):
-        row, scale = P[i], scales[i]
+        row, scale, amount = P[i], scales[i], amounts[i]
         for k in range(len(row)):
-            row[k] = row[k] * scale + baseline[k]
+            row[k] = row[k] * scale + baseline[k] + amount * shift[k]
         normalised_exp(row)
 
 
@@ -493,7 +493,7 @@ TWINS = {
         bit_routing, bit_routing._find_leaves, find_leaves, "leaves", by_input, whole_tiles
     ),
     "sum them": Twin(leaf_table, leaf_table._add_leaves, add_leaves, "sums"),
-    "softmax": Twin(forest, forest.softmax, softmax, "P"),
+    "softmax": Twin(softmax, softmax._softmax, plain_softmax, "P"),
     "bins to the grid": Twin(bins, bins._fill, fill_grid, "pdf", by_cell),
     "summaries": Twin(summaries, summaries._summarise, summarise, "table"),
     "quantiles": Twin(summaries, summaries._quantile_cells, quantile_cells, "return"),

@@ -2,8 +2,11 @@
 
 import io
 import subprocess
+import sys
 import tarfile
 from pathlib import Path
+
+import yaml
 
 COMMIT = "9d4d1cc"
 REPOSITORY = Path(__file__).resolve().parents[1]
@@ -30,6 +33,13 @@ def environment(checkout, scratch):
     return {"PYTHONPATH": str((checkout / "src").resolve())}
 
 
-def stage_options(options):
-    """A catalogue's options, for the release as it ran by default: ignoring errors."""
-    return {name: value for name, value in options.items() if name != "err_bands"}
+def stage_command(stage, options, folder, **files):
+    """The command that runs one of the release's stages as it ran by default: ignoring errors.
+
+    `options` are a catalogue's, and go into a file in `folder`. `files` are the paths, by tag.
+    """
+    config = folder / "released.yml"
+    options = {name: value for name, value in options.items() if name != "err_bands"}
+    config.write_text(yaml.dump({"ArborZInformer": options}))
+    command = [sys.executable, "-m", "ceci", f"rail.estimation.algos.arborz.{stage}"]
+    return command + [f"--{tag}={path}" for tag, path in ({"config": config} | files).items()]

@@ -4,7 +4,6 @@ import sys
 from functools import cached_property
 
 import release
-import yaml
 
 # The first job loads the kernels, so that the second is timed as today's stage is.
 TIME_STAGE = """
@@ -34,12 +33,10 @@ class Released:
         """The release's own model of a catalogue. It ignores errors, as it did by default."""
         if name not in self._models:
             bench, model = self._bench, self._bench.folder / f"released_{name}.pkl"
-            options = release.stage_options(bench.catalogues[name].options)
-            (bench.folder / "released.yml").write_text(yaml.dump({"ArborZInformer": options}))
-            stage = "rail.estimation.algos.arborz.ArborZInformer"
+            settings = "ArborZInformer", bench.catalogues[name].options, bench.folder
             with bench.file(bench.training_set(name), name="training") as path:
-                files = ("--config=released.yml", f"--input={path}", f"--model={model}")
-                bench.process(sys.executable, "-m", "ceci", stage, *files, **self.environment)
+                command = release.stage_command(*settings, input=path, model=model)
+                bench.process(*command, **self.environment)
             self._models[name] = model
         return self._models[name]
 

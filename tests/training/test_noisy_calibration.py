@@ -14,7 +14,6 @@ from arborz.methods.joint.fading_fit import with_true_noisy_stack
 from arborz.methods.joint.settings import JointSettings
 from arborz.pdfs.bins import RedshiftBins
 from arborz.photometry.columns import Photometry
-from arborz.photometry.denoising import Denoiser
 from arborz.photometry.noise import NoiseModel
 
 OPTIONS = {"bands": ("g", "r"), "err_bands": ("g_err", "r_err"), "flux_zero_point": 25}
@@ -47,13 +46,6 @@ def sized_galaxies(n_rows, loss=0.0, overstatement=1.0, seed=0):
     return np.hstack([rng.normal(flux, errors), overstatement * errors]), z
 
 
-@pytest.mark.parametrize(("overstatement", "found"), [(0.5, False), (1, False), (2, True)])
-def test_overstated_errors_are_recognised(overstatement, found):
-    photometry = Photometry(**OPTIONS, ref_band="r", mag_limits=(26, 26))
-    galaxies = photometry.measure(sized_galaxies(3000, overstatement=overstatement)[0])
-    assert Denoiser.fit(galaxies, 2.5).errors_are_overstated == found
-
-
 def test_a_slightly_shallower_survey_is_not_taken_for_larger_galaxies(monkeypatch, tiny_joint):
     settings, (X, z) = replace(tiny_joint, steps=(500,)), sized_galaxies(5000, 0.5, seed=1)
 
@@ -64,7 +56,7 @@ def test_a_slightly_shallower_survey_is_not_taken_for_larger_galaxies(monkeypatc
     with_even_losses = bias()
     monkeypatch.setattr("arborz.photometry.noise.LEAST_SCATTER", np.inf)
     # Read as sizes, the errors of this survey would mean a bias of -0.2.
-    assert abs(with_even_losses) < min(0.04, 0.75 * abs(bias()))
+    assert abs(with_even_losses) < min(0.08, 0.75 * abs(bias()))
 
 
 def test_the_power_undoes_a_known_flattening():

@@ -13,8 +13,9 @@ from arborz.adaptation.record import Backtest
 from arborz.engine.arrays import Array
 from arborz.evaluation.metrics import score_pdfs
 from arborz.methods.joint.classifier import FluxClassifier
-from arborz.methods.joint.forest import JointForest, softmax
+from arborz.methods.joint.forest import JointForest
 from arborz.methods.joint.network_guess import NetworkGuess
+from arborz.methods.joint.softmax import softmax
 from arborz.pdfs.bins import Gridder
 from arborz.training.labels import is_on_grid
 from arborz.training.task import Fit, Task
@@ -114,7 +115,7 @@ def _carried_over(best: Array) -> Array:
 
 def _probabilities(baseline: Array, parts: Array, weights: Array) -> Array:
     P = np.tensordot(np.float32(weights), parts, 1)
-    softmax(P, np.ones(len(P), np.float32), baseline)
+    softmax(P, baseline)
     return P
 
 

@@ -21,7 +21,7 @@ MIN_EXAMPLES = 10
 # Before the end of a table, only a fault in nearly all of this many rows is sure.
 EARLY_ROWS = 100_000
 # A large table is judged on every 64th row, and those are inspected many at a time.
-MAX_STRIDE, BATCH_ROWS = 64, 2000
+MAX_STRIDE, BATCH_ROWS = 64, 5000
 WILD_COLOUR = 3.0
 LIKE_MAGNITUDES = "the bands look like magnitudes, but are read as fluxes"
 NOTABLE_UNCOVERED_SHARE = 0.1
@@ -54,22 +54,20 @@ class Census:
         self.faulty: Counter[str] = Counter()
         self.examples: dict[str, set[float]] = {}
         self.sentinels, self.units = SentinelCount(), UnitCheck(photometry)
-        self._waiting: list[Array] = []
+        self._waiting: dict[int, list[Array]] = {}  # by stride
 
     def add(self, X: Array | Measurements, flags: Array) -> None:
         """Count a chunk of rows, and the flags that the model gave them."""
         self.rows_by_flags += np.bincount(flags, minlength=len(self.rows_by_flags))
-        stride = min(1 + self.n_rows // 10_000 + len(X) // 50_000, MAX_STRIDE)
+        wanted = 1 + self.n_rows // 10_000 + len(X) // 50_000
+        stride = min(2 ** (wanted.bit_length() - 1), MAX_STRIDE)
         self.n_rows += len(X)
         galaxies = self.photometry.measure(X)
         self.n_without_ebv += int(np.count_nonzero(galaxies.lacks_ebv))
-        sample = galaxies[::stride]
-        if stride < MAX_STRIDE:
-            self._inspect(sample, stride)
-        else:
-            self._waiting.append(sample.raw.copy())
-            if sum(map(len, self._waiting)) >= BATCH_ROWS:
-                self._catch_up()
+        waiting = self._waiting.setdefault(stride, [])
+        waiting.append(galaxies.raw[::stride].copy())
+        if stride == 1 or sum(map(len, waiting)) >= BATCH_ROWS:
+            self._catch_up()
 
     def __add__(self, other: Self) -> Self:
         both = deepcopy(self)
@@ -82,7 +80,8 @@ class Census:
         both.faulty += other.faulty
         both.sentinels += other.sentinels
         both.units += other.units
-        both._waiting += other._waiting
+        for stride, samples in other._waiting.items():
+            both._waiting.setdefault(stride, []).extend(samples)
         for fault, values in other.examples.items():
             both.examples.setdefault(fault, set()).update(values)
         return both
@@ -159,9 +158,9 @@ class Census:
         return {self.colour_names[colour]: offset for colour, offset in notable.items()}
 
     def _catch_up(self) -> None:
-        if self._waiting:
-            self._inspect(self.photometry.measure(np.concatenate(self._waiting)), MAX_STRIDE)
-            self._waiting = []
+        for stride, samples in self._waiting.items():
+            self._inspect(self.photometry.measure(np.concatenate(samples)), stride)
+        self._waiting = {}
 
     def _inspect(self, galaxies: Measurements, weight: int) -> None:
         self.sentinels.add(galaxies, weight)

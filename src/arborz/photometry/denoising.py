@@ -166,7 +166,8 @@ class Denoiser:
         usual = self.noise.usual_variance(galaxies.flux)
         filtered, _ = self._filtered(galaxies, self._plain_excess(galaxies, usual))
         ratios = np.log(np.maximum(galaxies.variance / usual, np.float32(1e-30))) / 2
-        return np.vstack([filtered, ratios.clip(*self.gauge_range)]).T
+        least, most = self.gauge_range
+        return np.vstack([filtered, ratios.clip(least, most)]).T
 
     def _inputs_by_column(self, galaxies: Fluxes) -> Array:
         n, usual = self.n_values, self.noise.usual_variance(galaxies.flux)
@@ -184,7 +185,8 @@ class Denoiser:
 
     def _plain_excess(self, galaxies: Fluxes, usual: Array) -> Array:
         """Each flux's variance beyond what few training galaxies exceed."""
-        return np.maximum(galaxies.variance - self.noise.tolerances[:, None] * usual, 0)
+        most = self.noise.tolerances[:, None] * usual
+        return np.asarray(np.maximum(galaxies.variance - most, 0))
 
     def _filtered(self, galaxies: Fluxes, excess: Array) -> tuple[Array, Array]:
         """The filtered inputs, and the variance of each value that the `excess` stands for."""

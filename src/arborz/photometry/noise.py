@@ -47,6 +47,10 @@ class Fluxes:
         parts = self.flux, self.variance, self.extras
         return type(self)(*(part.take(rows, axis=1) for part in parts))
 
+    def blank(self, bands: list[int] | Array) -> None:
+        """Make these bands unobserved in every galaxy, in place."""
+        self.flux[bands], self.variance[bands] = 0, UNOBSERVED
+
     def joined(self, other: Self) -> Self:
         """These galaxies, then those of `other`."""
         pairs = (

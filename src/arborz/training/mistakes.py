@@ -7,6 +7,7 @@ With p the PDF of the true redshift, a label z has the likelihood
     sum over ratios r of share(r) p((1 + z) / r - 1) / r  +  share(unrelated) u(z).
 """
 
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -30,6 +31,7 @@ MOST_SHIFT = float(np.log(2.5))
 LYMAN_REDSHIFT = 2.0  # from which the Lyman forest reaches the u band
 
 
+@dataclass
 class Mistakes:
     """The shares of each kind of label, as they are learnt beside a network.
 
@@ -46,12 +48,15 @@ class Mistakes:
         The share of u(z) that is flat instead, for noise that was taken for a line.
     """
 
-    def __init__(
-        self, ratios: Array, shares: Array, edges: Array, densities: Array, flat_share: float = 0.5
-    ) -> None:
-        self.ratios, self.edges, self.densities = ratios.astype(np.float32), edges, densities
-        self.flat_share = flat_share
-        self.shares = (shares / shares.sum()).astype(np.float32)
+    ratios: Array
+    shares: Array
+    edges: Array
+    densities: Array
+    flat_share: float = 0.5
+
+    def __post_init__(self) -> None:
+        self.ratios = self.ratios.astype(np.float32)
+        self.shares = (self.shares / self.shares.sum()).astype(np.float32)
 
     @classmethod
     def usual(cls, z: Array) -> Self:
@@ -67,9 +72,7 @@ class Mistakes:
         shifts = np.log1p(z.clip(0)) - np.log1p(z_phot.clip(0))
         found = _common_shifts(shifts, np.log(self.ratios))
         shares = np.insert(self.shares, -1, np.full(len(found), FIRST_LINE_SHARE))
-        return type(self)(
-            np.r_[self.ratios, np.exp(found)], shares, self.edges, self.densities, self.flat_share
-        )
+        return replace(self, ratios=np.r_[self.ratios, np.exp(found)], shares=shares)
 
     @property
     def wrong_share(self) -> float:
@@ -101,9 +104,7 @@ class Mistakes:
     def without_rare_lines(self) -> Self:
         """The same, less the line mistakes that hardly occur. Each one slows training."""
         kept = np.r_[True, self.shares[1:-1] > RARE_SHARE, True]
-        return type(self)(
-            self.ratios[kept[:-1]], self.shares[kept], self.edges, self.densities, self.flat_share
-        )
+        return replace(self, ratios=self.ratios[kept[:-1]], shares=self.shares[kept])
 
 
 def second_solution(z: Array, z_phot: Array) -> float | None:

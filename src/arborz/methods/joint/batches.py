@@ -11,7 +11,6 @@ from arborz.engine.arrays import Array
 from arborz.methods.joint.copies import Labelled, at_random_depths
 from arborz.methods.joint.settings import JointSettings
 from arborz.photometry.denoising import Denoiser
-from arborz.photometry.noise import UNOBSERVED
 
 BATCH_ROWS, BATCHES_AT_ONCE = 512, 16
 POOL_SHARE_RANGE = (0.1, 0.75)  # of a batch
@@ -58,7 +57,7 @@ class Batches:
 
         def observed(copies: Labelled, settings: JointSettings) -> tuple[Array, ...]:
             fluxes = at_random_depths(copies.fluxes, denoiser, settings, rng)
-            fluxes.flux[list(gap)], fluxes.variance[list(gap)] = 0, UNOBSERVED
+            fluxes.blank(list(gap))
             parts = denoiser.inputs(fluxes), copies.z, copies.z_errors
             return tuple(part.reshape(BATCHES_AT_ONCE, -1, *part.shape[1:]) for part in parts)
 

@@ -11,6 +11,7 @@ import numpy as np
 
 from arborz.engine.arrays import Array
 from arborz.errors import require
+from arborz.methods.joint.fading import noisiness
 from arborz.methods.joint.mixture_guess import MixtureGuess
 from arborz.methods.joint.network_guess import NetworkGuess
 
@@ -48,6 +49,7 @@ class BlendedGuess:
             (self.n_inputs, self.n_bins) == (self.mixtures.n_inputs, self.mixtures.n_bins)
             and 0 < self.share < 1
             and len(self.levels) == len(self.sensitivities) == 2
+            and 0 <= self.levels[0] <= self.levels[1] <= self.n_inputs
             and len(self.reference_bounds) in (0, 2)
             and min(*self.sensitivities, self.reference_sensitivity) >= 0,
             "the two first guesses do not fit together",
@@ -65,8 +67,8 @@ class BlendedGuess:
 
     def scores(self, inputs: Array, unit: float | Array = 1.0) -> Array:
         """Shape (N, bins), in `unit`s: the log of a bin's probability over its share of N(z)."""
-        kinds = zip(self.sensitivities, np.split(inputs.T, self.levels)[1:], strict=True)
-        terms = sum(k * sum(np.square(s, dtype=float)) for k, s in kinds)
+        counts = np.diff([*self.levels, self.n_inputs])
+        terms = noisiness(inputs, self.levels[0], np.repeat(self.sensitivities, counts))
         if self.reference_bounds:
             faintest, brightest = self.reference_bounds
             beyond = inputs[:, 0] - inputs[:, 0].clip(faintest, brightest)

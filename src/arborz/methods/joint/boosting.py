@@ -14,9 +14,10 @@ from arborz.engine.trees.predictor import Trees, route
 from arborz.engine.trees.splitting import HESSIANS, OUTPUTS
 from arborz.engine.trees.subtrees import grow_by_subtrees
 from arborz.limits import MAX_TREE_ROWS
-from arborz.methods.joint.forest import JointForest, softmax
+from arborz.methods.joint.forest import JointForest
 from arborz.methods.joint.rounds import COARSE, advance, compact, expanded, leaf_sums, solve_leaves
 from arborz.methods.joint.settings import JointSettings
+from arborz.methods.joint.softmax import softmax
 from arborz.methods.protocols import Guess
 from arborz.pdfs.bins import RedshiftBins
 from arborz.training.folds import Fold
@@ -135,7 +136,7 @@ class Booster:
 
         def start(rows: slice) -> None:
             P = first_guess.scores(problem.inputs[rows])
-            softmax(P, np.ones(len(P), np.float32), problem.baseline)
+            softmax(P, problem.baseline)
             compact(P, self._P[rows])
 
         with thread_pool(self._n_threads) as map_tasks:

@@ -17,7 +17,6 @@ from arborz.methods.joint.prepared import Prepared
 from arborz.methods.joint.settings import JointSettings
 from arborz.methods.joint.specialists import Specialists
 from arborz.pdfs.bins import Gridder, RedshiftBins
-from arborz.photometry.noise import UNOBSERVED
 from arborz.training.labels import is_on_grid
 
 STACKED_ROWS, STACK_STEPS, STACK_SMOOTHING = 30_000, 2, 3.0  # the last in bins
@@ -114,8 +113,7 @@ def centred(
 
     def moved(k: int) -> DensityNetwork:
         fluxes, network = prepared.galaxies.fluxes[rows], specialists.networks[k]
-        gap = specialists.gaps[k] >> np.arange(specialists.n_bands) & 1 > 0
-        fluxes.flux[gap], fluxes.variance[gap] = 0, UNOBSERVED
+        fluxes.blank(specialists.gaps[k] >> np.arange(specialists.n_bands) & 1 > 0)
         P = forest.probabilities(prepared.denoiser.inputs(fluxes))
         pit = np.average(pit_of_bins(P, y), weights=weights)
         density = np.average(P[rows, y] / widths[y], weights=weights)

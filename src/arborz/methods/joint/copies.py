@@ -25,7 +25,7 @@ MIXTURE_SIZES = ((8.0, 48), (4.0, 80), (2.75, 128))
 MIXTURE_ROWS, MIXTURE_STEPS = 40_000, 25
 COMPONENT_DRAWS = 12  # for each galaxy
 UNEVENNESS = 1.8  # the most magnitudes between the depths of one copy's bands
-EVEN_LOSS_RANGE = (0.15, 1.15)  # magnitudes; a smaller loss cannot be told from none
+EVEN_LOSS_RANGE = (0.19, 1.2)  # magnitudes; a smaller loss cannot be told from none
 EVEN_LOSS_SKEW, EVEN_LOSS_SCATTER = 2.5, 0.2  # the last from band to band, as a share of the loss
 FURTHER_GAP_CHANCE = 0.12  # of each band, in a copy that has one gap
 

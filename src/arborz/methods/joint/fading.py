@@ -11,7 +11,6 @@ import numpy as np
 
 from arborz.engine.arrays import Array, check_array
 from arborz.engine.compiled import kernel
-from arborz.engine.lanes import LANES, load, multiply_add, spread, store
 from arborz.errors import require
 
 
@@ -48,7 +47,8 @@ class Fading:
         check_array("sensitivities", self.sensitivities, np.float64, None)
         check_array("noisy_shift", self.noisy_shift, np.float32, None)
         require(
-            (self.sensitivities >= 0).all()
+            self.first_level >= 0
+            and (self.sensitivities >= 0).all()
             and 0 < self.noisy_guess_weight < 10
             and 0 < self.noisy_tree_weight < 10
             and 0 < self.guess_order < 10,
@@ -57,9 +57,7 @@ class Fading:
 
     def clearness(self, inputs: Array) -> Array:
         """Shape (N,): each galaxy's c."""
-        levels = inputs.T[self.first_level :]
-        terms = (k * s**2 for k, s in zip(self.sensitivities, levels, strict=False))
-        return np.asarray(1 / (1 + sum(terms, np.zeros(len(inputs)))))
+        return np.asarray(1 / (1 + noisiness(inputs, self.first_level, self.sensitivities)))
 
     def weights(self, clearness: Array, power: float) -> tuple[Array, Array]:
         """Each galaxy's weight of the first guess, and of the trees."""
@@ -67,14 +65,18 @@ class Fading:
         sharpened = np.asarray(math.prod([clearness] * self.guess_order))  # quicker than a power
         return guess + (power - guess) * sharpened, trees + (power - trees) * clearness
 
-    def shift(self, scores: Array, amounts: Array) -> None:
-        """Add to each row of `scores`, of shape (N, bins), its amount of `noisy_shift`."""
-        _add_multiples(self.noisy_shift, amounts.astype(np.float32), scores)
+
+def noisiness(inputs: Array, first_level: int, sensitivities: Array) -> Array:
+    """Shape (N,): the sum of k s^2, over the inputs s from `first_level` on, each with its k."""
+    sensitivities = sensitivities[: max(inputs.shape[1] - first_level, 0)]
+    return _weighted_squares(np.ascontiguousarray(inputs, np.float32), first_level, sensitivities)
 
 
 @kernel
-def _add_multiples(vector: Array, amounts: Array, rows: Array) -> None:
-    for i in range(len(rows)):
-        amount, start = spread(amounts[i]), i * len(vector)
-        for k in range(0, len(vector), LANES):
-            store(rows, start + k, multiply_add(load(vector, k), amount, load(rows, start + k)))
+def _weighted_squares(inputs: Array, first: int, weights: Array) -> Array:
+    sums = np.zeros(len(inputs))
+    for k in range(len(weights)):
+        column, weight = np.uintp(first + k), weights[k]
+        for i in range(len(inputs)):
+            sums[i] += weight * inputs[i, column] ** 2
+    return sums

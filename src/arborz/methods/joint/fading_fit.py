@@ -10,8 +10,9 @@ from arborz.methods.joint.boosting import Problem
 from arborz.methods.joint.calibration import pit_of_bins
 from arborz.methods.joint.copies import at_random_depths
 from arborz.methods.joint.fading import Fading
-from arborz.methods.joint.forest import JointForest, softmax
+from arborz.methods.joint.forest import JointForest
 from arborz.methods.joint.prepared import Prepared
+from arborz.methods.joint.softmax import softmax
 
 COPIES_EACH, HELD_COPIES, STACKED_COPIES = 3, 3000, 15_000  # of a galaxy, a holdout, and in all
 LEAST_TREE_WEIGHT = 0.02
@@ -70,8 +71,7 @@ def with_true_noisy_stack(forest: JointForest, prepared: Prepared, problem: Prob
     true = smoothed(np.bincount(problem.y[rows], weights, n_bins))
     for _ in range(SHIFT_STEPS):
         P = scores.copy()
-        fading.shift(P, amounts)
-        softmax(P, np.ones_like(amounts), np.zeros_like(true))
+        softmax(P, np.zeros_like(true), shift=fading.noisy_shift, amounts=amounts)
         step = SHIFT_RATE * np.log(true / smoothed(np.einsum("n,nk->k", weights, P)))
         fading = replace(fading, noisy_shift=fading.noisy_shift + step)
     return replace(forest, fading=fading)
@@ -105,7 +105,7 @@ def _best_fading(
     def probabilities(guess: Array, trees: Array) -> Array:
         P: Array = (guess / trees).astype(np.float32)[:, None] * parts[0]
         P += parts[1]
-        softmax(P, trees.astype(np.float32), baseline)
+        softmax(P, baseline, trees)
         return P
 
     def loss(parameters: Array) -> tuple[float, Array]:

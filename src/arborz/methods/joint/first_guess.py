@@ -7,11 +7,11 @@ import numpy as np
 from arborz.engine.mixture.gaussians import Mixture
 from arborz.methods.joint.blended_guess import BlendedGuess
 from arborz.methods.joint.boosting import Problem
-from arborz.methods.joint.forest import softmax
 from arborz.methods.joint.mixture_guess import MixtureGuess
 from arborz.methods.joint.network_guess import NetworkGuess
 from arborz.methods.joint.network_training import TrainedNetwork
 from arborz.methods.joint.prepared import Prepared
+from arborz.methods.joint.softmax import softmax
 from arborz.methods.joint.specialists import Specialists
 from arborz.methods.protocols import Guess
 from arborz.photometry.coverage import MAGNITUDE_TAIL
@@ -57,7 +57,7 @@ def best_mixture_share(
         for network, fold in zip(trained, prepared.folds, strict=True):
             rows = fold.holdout
             P = first_guess([network], share, prepared, problem).scores(problem.inputs[rows])
-            softmax(P, np.ones(len(P), np.float32), problem.baseline)
+            softmax(P, problem.baseline)
             terms.append(-np.log(P[np.arange(len(P)), problem.y[rows]]))
             weights.append(problem.weights[rows])
         return float(np.average(np.hstack(terms), weights=np.hstack(weights)))

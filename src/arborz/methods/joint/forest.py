@@ -6,25 +6,14 @@ from functools import cached_property
 import numpy as np
 
 from arborz.engine.arrays import Array, check_array
-from arborz.engine.compiled import kernel
-from arborz.engine.lanes import (
-    LANES,
-    aligned_zeros,
-    exp,
-    greatest,
-    larger,
-    load,
-    multiply_add,
-    spread,
-    store,
-    total,
-)
+from arborz.engine.lanes import aligned_zeros
 from arborz.engine.trees.binning import Binning
 from arborz.engine.trees.bit_routing import find_leaves
 from arborz.engine.trees.leaf_table import BIN_MULTIPLE, LeafTable
 from arborz.engine.trees.predictor import Trees
 from arborz.errors import require
 from arborz.methods.joint.fading import Fading
+from arborz.methods.joint.softmax import softmax
 from arborz.methods.protocols import Guess
 
 
@@ -82,18 +71,18 @@ class JointForest:
         A galaxy's weights go over to `gap_weights` as its shortage of spectra goes from 0 to 1.
         """
         guess_power = tree_power = np.full(len(inputs), self.power)
+        shift, amounts = None, np.zeros(len(inputs))
         if self.fading is not None:
             clearness = self.fading.clearness(inputs)
+            shift, amounts = self.fading.noisy_shift, 1 - clearness
             guess_power, tree_power = self.fading.weights(clearness, self.power)
         if shortages is not None:
             factors = 1 + np.outer(np.divide(self.gap_weights, self.power) - 1, shortages)
             guess_power, tree_power = guess_power * factors[:-1], tree_power * factors[-1]
+            amounts = amounts * (1 - shortages)
         P = self.first_guess.scores(inputs, self.unit * (tree_power / guess_power))
-        if self.fading is not None:
-            amounts = (1 - clearness) * (1 if shortages is None else 1 - shortages)
-            self.fading.shift(P, amounts / (self.unit * tree_power))
         self._add_leaves(inputs, P)
-        softmax(P, (self.unit * tree_power).astype(np.float32), self.baseline)
+        softmax(P, self.baseline, self.unit * tree_power, shift, amounts)
         return P
 
     def tree_scores(self, inputs: Array) -> Array:
@@ -108,22 +97,3 @@ class JointForest:
     @cached_property
     def _leaf_table(self) -> LeafTable:
         return LeafTable.of(self.trees, self.leaves)
-
-
-@kernel
-def softmax(P: Array, scales: Array, baseline: Array) -> None:
-    """Replace each row of P by the softmax of its scale times the row, plus `baseline`."""
-    n_bins = P.shape[1]
-    for at in range(0, P.size, n_bins):
-        top, sums, scale = spread(-1e30), spread(0.0), spread(scales[at // n_bins])
-        for k in range(0, n_bins, LANES):
-            score = multiply_add(load(P, at + k), scale, load(baseline, k))
-            store(P, at + k, score)
-            top = larger(top, score)
-        top = spread(greatest(top))
-        for k in range(0, n_bins, LANES):
-            store(P, at + k, exp(load(P, at + k) - top))
-            sums = sums + load(P, at + k)
-        inverse = spread(1 / total(sums))
-        for k in range(0, n_bins, LANES):
-            store(P, at + k, load(P, at + k) * inverse)

@@ -15,15 +15,16 @@ from arborz.methods.joint.copies import at_random_depths
 from arborz.methods.joint.settings import JointSettings
 from arborz.photometry.denoising import Denoiser
 from arborz.photometry.depth_gauge import DepthGauge, logistic
-from arborz.photometry.noise import Fluxes
+from arborz.photometry.noise import MOST_RARE_RATIO, Fluxes, NoiseModel
 
-TRAINING_ROWS, BATCH_ROWS, BATCHES_AT_ONCE = 100_000, 512, 16
-HIDDEN_LAYERS = (64, 64)
+BATCH_ROWS, BATCHES_AT_ONCE = 512, 16
+HIDDEN_LAYERS = (64, 64, 64)
 GREATEST_RATE, WARM_UP_STEPS, WEIGHT_DECAY = 0.02, 20, 0.01
 DEPTH_RANGE, SAME_DEPTH_SHARE = 1.2, 0.6  # a greater loss shows without a gauge
-ERROR_JITTER = 0.2  # of the errors' own scatter, so that no field is learnt by heart
+ERROR_JITTER = 0.2  # of the errors' own scatter
 NO_ERRORS_SHARE, DEEPER_SHARE = 0.05, 0.1  # of the copies: a target may be either
 LEAST_SPREAD = 0.01  # of any mix of the inputs
+SLIGHT_SHARE = 0.6  # of added variance, up to which the copies set the scale of the inputs
 
 
 def train_gauge(
@@ -33,13 +34,13 @@ def train_gauge(
     rng: np.random.Generator,
     n_threads: int = 1,
 ) -> DepthGauge:
-    """Learn each band's expected share of added variance, from shuffled training galaxies."""
+    """Learn each band's expected share of added variance, from the training galaxies."""
     n_steps = min(settings.network_steps(len(galaxies)), settings.gauge_steps)
     settings = replace(settings, depth_range=DEPTH_RANGE, same_depth_share=SAME_DEPTH_SHARE)
-    draws = _copies(galaxies[np.arange(min(len(galaxies), TRAINING_ROWS))], denoiser, settings, rng)
+    draws = _copies(galaxies, denoiser, settings, rng)
     inputs, shares = next(draws)
     # What gives a slight loss away lies along the inputs' thinnest directions.
-    mean, whitening = _whitening(inputs[shares.max(axis=1) < 0.6])
+    mean, whitening = _whitening(inputs[shares.max(axis=1) < SLIGHT_SHARE])
 
     def batches(inputs: Array, shares: Array) -> Iterator[tuple[Array, Array]]:
         parts = np.einsum("ni,ij->nj", inputs - mean, whitening), shares
@@ -64,20 +65,28 @@ def _copies(
 ) -> Iterator[tuple[Array, Array]]:
     """Endless gauge inputs of shape (N, inputs), with the true shares of shape (N, bands)."""
     noise, n_rows = denoiser.noise, BATCH_ROWS * BATCHES_AT_ONCE
-    log_ratios = 2 * denoiser.gauge_inputs(galaxies)[:, denoiser.n_values :].T * galaxies.observed
     while True:
         own = galaxies[rng.integers(len(galaxies), size=n_rows)]
-        # The difference between two galaxies' errors keeps the way that the bands go together.
-        one, other = (log_ratios[:, k] for k in rng.integers(len(galaxies), size=(2, n_rows)))
-        variance = own.variance * np.exp((one - other) * np.float32(ERROR_JITTER / 2**0.5))
-        kinds = rng.random(n_rows)
-        variance = np.where(kinds < NO_ERRORS_SHARE, noise.usual_variance(own.flux), variance)
-        np.copyto(own.variance, variance, where=own.observed)
+        own, kinds = _jittered(own, noise, rng), rng.random(n_rows)
+        lacks_errors = (kinds < NO_ERRORS_SHARE) & own.observed
+        np.copyto(own.variance, noise.usual_variance(own.flux), where=lacks_errors)
         copies = at_random_depths(own, denoiser, settings, rng)
         shares = 1 - own.variance / copies.variance
         deeper = (kinds > 1 - DEEPER_SHARE) & (shares == 0) & copies.observed
         copies.variance[deeper] *= rng.uniform(0.1, 1, deeper.sum())
         yield denoiser.gauge_inputs(copies), shares.T
+
+
+def _jittered(galaxies: Fluxes, noise: NoiseModel, rng: np.random.Generator) -> Fluxes:
+    """The galaxies with slightly other errors, so that no field is known by its errors alone."""
+    observed = galaxies.observed
+    ratios = np.where(observed, galaxies.variance / noise.usual_variance(galaxies.flux), 1)
+    logs = np.log(ratios.clip(1 / MOST_RARE_RATIO, MOST_RARE_RATIO))
+    # The difference between two galaxies keeps the way in which the bands' errors go together.
+    pairs = rng.integers(len(galaxies), size=(2, len(galaxies)))
+    one, other = (logs.take(rows, axis=1) for rows in pairs)
+    factors = np.exp((one - other) * observed * np.float32(ERROR_JITTER / 2**0.5))
+    return replace(galaxies, variance=galaxies.variance * factors)
 
 
 def _whitening(inputs: Array) -> tuple[Array, Array]:

@@ -81,7 +81,8 @@ def train_network(
     """
     n_unmoved = round(settings.unmoved_steps_share * settings.network_steps(weights.sum()))
     n_early = round(SEARCH_SHARE * n_unmoved)
-    rates = learning_rates(settings.network_rate, WARM_UP_SHARE * n_unmoved, n_steps)
+    greatest_rate = settings.greatest_rate(weights.sum())
+    rates = learning_rates(greatest_rate, WARM_UP_SHARE * n_unmoved, n_steps)
 
     start = _untrained(galaxies.z, denoiser.n_inputs, settings, rng)
     learner = _Learner(start, Mistakes.usual(galaxies.z), settings.weight_decay)

@@ -51,6 +51,9 @@ class JointSettings:
         A specialist for a gap takes this share of those steps again; with 0 there are none.
     network_rate, weight_decay : float
         AdamW's greatest learning rate, and its weight decay.
+    small_set_rate, rate_sizes
+        The rate is `small_set_rate` up to the first of these numbers of galaxies, and
+        `network_rate` from the second. A small set's few steps warm up too quickly for the latter.
     mixture_share, mixture_allowance, mixture_rounds
         If at most `mixture_rounds` trees help, Gaussian mixtures get this weight in the first
         guess, unless that raises the holdouts' log loss by more than the allowance.
@@ -111,7 +114,7 @@ class JointSettings:
     depth_range: float = 2.5
     same_depth_share: float = 0.45
     gap_share: float = 0.15
-    even_share: float = 0.55
+    even_share: float = 0.6
     gauge_steps: int = 4000
     bootstrap_sizes: tuple[float, ...] = (500, 4000, 9000, 100_000)
     moved_shares: tuple[float, ...] = (0.95, 0.7, 0.3, 0.1)
@@ -119,8 +122,8 @@ class JointSettings:
 
     least_shortage: float = 0.03
     moving_share: float = 0.6
-    drift_share: float = 0.9
-    move_scatter: float = 0.12
+    drift_share: float = 1.0
+    move_scatter: float = 0.13
     backtest: bool = True
 
     hidden_layers: tuple[int, ...] = (64, 64, 64)
@@ -128,8 +131,10 @@ class JointSettings:
     steps: tuple[float, ...] = (200, 500, 4200, 10_000, 20_000)
     unmoved_steps_share: float = 0.2
     specialist_share: float = 0.17
-    network_rate: float = 0.006
+    network_rate: float = 0.01
     weight_decay: float = 0.035
+    small_set_rate: float = 0.006
+    rate_sizes: tuple[float, ...] = (2000, 9000)
     mixture_share: float = 0.4
     mixture_allowance: float = 0.008
     mixture_rounds: int = 50
@@ -202,7 +207,7 @@ class JointSettings:
         shares = "equal_width_share", "same_depth_share", "gap_share", "even_share"
         for name in (*shares, "move_correlations"):
             require(np.max(getattr(self, name)) <= 1, f"{name} must be at most 1")
-        for name in ("bootstrap_sizes", "step_sizes", "powers"):
+        for name in ("bootstrap_sizes", "step_sizes", "rate_sizes", "powers"):
             require((np.diff(getattr(self, name)) > 0).all(), f"{name} must ascend")
         for holds, rule in (
             (self.n_bins % BIN_MULTIPLE == 0, f"n_bins must be a multiple of {BIN_MULTIPLE}"),
@@ -211,6 +216,7 @@ class JointSettings:
             (2 <= self.n_levels <= 256, "n_levels must be from 2 to 256"),
             (max(self.trust, self.floor) < 10, "trust and floor must be under 10"),
             (len(self.basis_cycles) == 2, "basis_cycles must be two numbers"),
+            (len(self.rate_sizes) == 2, "rate_sizes must be two numbers"),
             (0.01 <= self.holdout_share <= 0.25, "holdout_share must be from 0.01 to 0.25"),
             (
                 self.n_folds * self.holdout_share <= 0.5,
@@ -246,6 +252,11 @@ class JointSettings:
         """The number of batches that a network of this many galaxies learns from."""
         logs = np.log(n_galaxies), np.log(self.step_sizes), np.log(self.steps)
         return int(np.exp(np.interp(*logs)))
+
+    def greatest_rate(self, n_galaxies: float) -> float:
+        """The greatest learning rate of a network of this many galaxies."""
+        rates = self.small_set_rate, self.network_rate
+        return float(np.interp(np.log(n_galaxies), np.log(self.rate_sizes), rates))
 
     def specialist_steps(self, n_galaxies: float) -> int:
         """The number of batches that a specialist learns from."""

@@ -48,8 +48,8 @@ class Specialists:
 
     def gaps_of(self, inputs: Array) -> Array:
         """Shape (N,): each galaxy's gap."""
-        levels = inputs[:, self.first_level : self.first_level + self.n_bands]
-        return np.asarray((levels > self.missing_level) @ (1 << np.arange(self.n_bands)))
+        missing = inputs.T[self.first_level :][: self.n_bands].copy() > self.missing_level
+        return np.asarray(sum(lacks * (1 << band) for band, lacks in enumerate(missing)))
 
     def take_over(self, general: DensityNetwork, inputs: Array, factors: Array) -> Gaussians:
         """Each galaxy's PDF from its specialist, or else from `general`.
