@@ -143,7 +143,9 @@ _V2_GAINS = {
 
 _V3_GAINS = {
     "denoiser": _entries(gauge=None, gauge_range=(-1.0, 1.5)),
-    "joint_settings": _entries(even_share=0.0, gauge_steps=0),
+    "joint_settings": _entries(
+        even_share=0.0, gauge_steps=0, small_set_rate=0.006, rate_sizes=(2000.0, 9000.0)
+    ),
 }
 
 

@@ -20,7 +20,12 @@ from arborz.pdfs.bins import Gridder, RedshiftBins
 from arborz.training.labels import is_on_grid
 
 STACKED_ROWS, STACK_STEPS, STACK_SMOOTHING = 30_000, 2, 3.0  # the last in bins
-CENTRED_ROWS = 20_000
+GAP_ROWS = 20_000
+# A specialist partly learns its galaxies by heart, which narrows their PIT by this much. Beyond
+# this many galaxies, it falls as the inverse square root of their number.
+OPTIMISM, OPTIMISM_GALAXIES = 0.01, 10_000
+PIT_WIDTH_PER_E_FOLD = 1 / (4 * np.pi)  # of the power on a Gaussian PDF
+TRUST_RANGE = (0.8, 1.25)
 
 
 class Holdouts:
@@ -101,26 +106,32 @@ def with_true_stack(forest: JointForest, problem: Problem) -> JointForest:
     return replace(forest, baseline=forest.baseline + np.log(factors).astype(np.float32))
 
 
-def centred(
+def with_uniform_pit(
     specialists: Specialists, forest: JointForest, prepared: Prepared, problem: Problem
 ) -> Specialists:
-    """Move each of a forest's specialists, so that the mean PIT with its gap is 1/2.
+    """Move and sharpen a forest's specialists, to give the PIT a uniform one's mean and width.
 
-    The likelihood hardly notices an offset of a few hundredths of a PDF's width, but the PIT does.
+    The likelihood hardly notices an error of a few hundredths of a PDF's width, but the PIT does.
+    The holdouts are too few to show it, so the whole training set is used.
     """
-    rows = np.arange(min(len(problem.y), CENTRED_ROWS))
+    rows = np.arange(min(len(problem.y), GAP_ROWS))
     y, weights, widths = problem.y[rows], problem.weights[rows], np.diff(problem.bins.edges)
 
-    def moved(k: int) -> DensityNetwork:
+    def centred(k: int) -> tuple[DensityNetwork, float]:
         fluxes, network = prepared.galaxies.fluxes[rows], specialists.networks[k]
         fluxes.blank(specialists.gaps[k] >> np.arange(specialists.n_bands) & 1 > 0)
         P = forest.probabilities(prepared.denoiser.inputs(fluxes))
-        pit = np.average(pit_of_bins(P, y), weights=weights)
-        density = np.average(P[rows, y] / widths[y], weights=weights)
-        return replace(network, z_centre=network.z_centre + float((pit - 0.5) / density))
+        offsets = pit_of_bins(P, y) - 0.5
+        offset, pit_width, density = np.average(
+            [offsets, abs(offsets), P[rows, y] / widths[y]], axis=1, weights=weights
+        )
+        return replace(network, z_centre=network.z_centre + float(offset / density)), pit_width
 
-    networks = thread_map(moved, range(len(specialists.gaps)), prepared.task.n_threads)
-    return replace(specialists, networks=tuple(networks))
+    by_gap = thread_map(centred, range(len(specialists.gaps)), prepared.task.n_threads)
+    networks, pit_widths = zip(*by_gap, strict=True)
+    wanted = 0.25 - OPTIMISM * min(OPTIMISM_GALAXIES / prepared.task.sample.n_galaxies, 1) ** 0.5
+    trust = specialists.trust * np.exp((wanted - np.median(pit_widths)) / PIT_WIDTH_PER_E_FOLD)
+    return replace(specialists, networks=networks, trust=float(np.clip(trust, *TRUST_RANGE)))
 
 
 def pit_of_bins(P: Array, y: Array) -> Array:

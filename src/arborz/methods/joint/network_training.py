@@ -24,8 +24,8 @@ JUDGED_ROWS = 20_000  # at a time
 WARM_UP_SHARE = 0.25  # of the unmoved steps, over which the learning rate rises; it then falls
 SEARCH_SHARE = 0.4  # of them, after which unlisted mistakes are sought
 MISTAKE_MEMORY = 30  # batches
-SPECIALIST_RATE, SPECIALIST_WARM_UP = 0.018, 10
-SPECIALIST_BATCHES, SPECIALIST_SAME_DEPTH_SHARE = 256, 0.9
+SPECIALIST_RATE, SPECIALIST_WARM_UP = 0.011, 10
+SPECIALIST_BATCHES, SPECIALIST_SAME_DEPTH_SHARE = 400, 0.9
 
 
 @dataclass(frozen=True)

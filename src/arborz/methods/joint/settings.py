@@ -130,7 +130,7 @@ class JointSettings:
     step_sizes: tuple[float, ...] = (100, 2000, 9000, 100_000, 1_000_000)
     steps: tuple[float, ...] = (200, 500, 4200, 10_000, 20_000)
     unmoved_steps_share: float = 0.2
-    specialist_share: float = 0.17
+    specialist_share: float = 0.22
     network_rate: float = 0.01
     weight_decay: float = 0.035
     small_set_rate: float = 0.006

@@ -24,7 +24,7 @@ class Specialists:
     share
         The specialist's share of all the networks' weight.
     trust
-        That weight is multiplied by this, since a specialist partly learns its galaxies by heart.
+        That weight is multiplied by this, which sets the width of the PDFs.
     """
 
     networks: tuple[DensityNetwork, ...]
@@ -42,7 +42,7 @@ class Specialists:
             and self.first_level + self.n_bands <= self.networks[0].network.n_inputs
             and all(0 < gap < 2**self.n_bands for gap in self.gaps)
             and 0 <= self.share <= 1
-            and 0 < self.trust <= 1,
+            and 0 < self.trust < 10,
             "the specialists do not match their gaps",
         )
 

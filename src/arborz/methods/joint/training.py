@@ -13,7 +13,7 @@ from arborz.engine.threads import thread_map
 from arborz.engine.trees.binning import Binning
 from arborz.methods.joint import adapting
 from arborz.methods.joint.boosting import Problem, average, booster_row_bytes, tree_levels
-from arborz.methods.joint.calibration import Holdouts, centred, with_true_stack
+from arborz.methods.joint.calibration import Holdouts, with_true_stack, with_uniform_pit
 from arborz.methods.joint.classifier import FluxClassifier
 from arborz.methods.joint.density_network import DensityNetwork
 from arborz.methods.joint.fading_fit import fit_fading, with_true_noisy_stack
@@ -187,7 +187,8 @@ def _final_forest(
     forest = with_true_noisy_stack(forest, prepared, problem)
     if specialists is None:
         return forest
-    return replace(forest, first_guess=guess_with(centred(specialists, forest, prepared, problem)))
+    specialists = with_uniform_pit(specialists, forest, prepared, problem)
+    return replace(forest, first_guess=guess_with(specialists))
 
 
 def _rows_to_judge_by(holdout: Array, verdicts: Verdicts, rng: np.random.Generator) -> Array:
