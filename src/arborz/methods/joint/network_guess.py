@@ -97,13 +97,9 @@ class NetworkGuess:
             pdfs.append(self.networks[-1].gaussians(inputs))
         else:
             pdfs.append(self.specialists.take_over(self.networks[-1], inputs, factors))
-        for k, (shares, means, variances) in enumerate(pdfs):
-            cells = (means - float(self.edges[0])) * float(self.width_cells / np.ptp(self.edges))
-            variances += self._blur_variances.take(cells.astype(np.intp), mode="clip")
-            slopes = 1 / np.sqrt(variances)
-            # The root of each Gaussian's height, so that the power gives it an area of `shares`.
-            roots = np.exp(np.log(shares * slopes * np.float32(0.3944)) / 32)
-            terms = means, slopes * np.sqrt(roots / 67), roots
+        table = float(self.edges[0]), self.width_cells / np.ptp(self.edges), self._blur_variances
+        for k, gaussians in enumerate(pdfs):
+            terms = gaussians.means, *_slopes_and_roots(*gaussians, *table)
             _add_log_ratios(*terms, *self._by_bin, float(self.floor), factors[k], k > 0, scores)
         return scores
 
@@ -117,6 +113,27 @@ class NetworkGuess:
         z = np.linspace(self.edges[0], self.edges[-1], self.width_cells + 1)
         widths = np.interp(z, self._by_bin[0], np.diff(self.edges))
         return np.asarray(np.square(self.bin_blur * widths), np.float32)
+
+
+@kernel
+def _slopes_and_roots(
+    shares: Array, means: Array, variances: Array, start: float, cells_per_z: float, blurs: Array
+) -> tuple[Array, Array]:
+    """The terms of `_add_log_ratios`, for Gaussians that are widened by a table of `blurs`."""
+    slopes, roots = np.empty(means.shape, np.float32), np.empty(means.shape, np.float32)
+    first, scale, last = np.float32(start), np.float32(cells_per_z), np.float32(len(blurs) - 1)
+    for c in range(len(means)):
+        for i in range(means.shape[1]):
+            cell = (means[c, i] - first) * scale
+            slopes[c, i] = blurs[np.uint32(min(cell, last) if cell > 0 else np.float32(0))]
+        for i in range(means.shape[1]):
+            slope = np.float32(1) / np.sqrt(variances[c, i] + slopes[c, i])
+            # The 32nd root of the height, so that the power gives the Gaussian its share as area.
+            root = shares[c, i] * slope * np.float32(0.3944)
+            for _ in range(5):
+                root = np.sqrt(root)
+            slopes[c, i], roots[c, i] = slope * np.sqrt(root * np.float32(1 / 67)), root
+    return slopes, roots
 
 
 @kernel
