@@ -90,7 +90,9 @@ def _losses_of_depth(
     # many such copies, the networks would always take them for the first.
     least, most = EVEN_LOSS_RANGE
     even = least + (most - least) * uniform() ** EVEN_LOSS_SKEW
-    even = even * (1 + EVEN_LOSS_SCATTER * uniform() * (2 * uniform(denoiser.n_bands) - 1))
+    # A third are exactly even, as the errors of one aperture may be.
+    scatter = EVEN_LOSS_SCATTER * np.maximum(1.5 * uniform() - 0.5, 0)
+    even = even * (1 + scatter * (2 * uniform(denoiser.n_bands) - 1))
     losses = np.where((uniform() < settings.even_share) & losses.any(axis=0), even, losses)
     return np.asarray(losses * (losses.mean(axis=0) > least))
 
