@@ -31,7 +31,7 @@ def noise(catalogue, runs, args):
     """Noise is added to the test set. Release 0.1.0 is retrained with it, and ArborZ is not."""
     train, test, options = catalogue.table("train"), catalogue.table("test"), catalogue.options
     deep, rng = runs.trained("ArborZ", catalogue, train), np.random.default_rng(0)
-    for magnitudes in LOSSES_OF_DEPTH:
+    for magnitudes in args.magnitudes:
         target, alike = (degraded.shallower(t, options, magnitudes, rng) for t in (test, train))
         retrained = peers.release_scores(catalogue, alike, target, args.released, runs.folder)
         for name, scores in {"ArborZ": deep.test(target), release.NAME: retrained}.items():
@@ -85,4 +85,7 @@ SECTIONS = {"noise": noise, "labels": faint_labels, "bright": bright}
 if __name__ == "__main__":
     parser = sections.parser(__doc__, SECTIONS)
     release.add_argument(parser)
+    parser.add_argument(
+        "--magnitudes", nargs="+", type=float, default=LOSSES_OF_DEPTH, help="the losses of depth"
+    )
     sections.run_on_catalogues(parser, SECTIONS, NAMES)
