@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 from arborz import ArborZ, ArborZError, Flags, model_file
+from arborz.adaptation.backtest import run_backtest
 from arborz.adaptation.record import Backtest
 from arborz.evaluation.metrics import score_pdfs
 from arborz.flags import OUT_OF_TRAINING
@@ -188,3 +189,29 @@ def test_copies_that_lose_the_backtest_leave_the_plain_model(train, target, monk
     declined, plain = train(1, quick, target=target[0]), train(1, quick)
     np.testing.assert_array_equal(declined.estimate(target[0]).pdf, plain.estimate(target[0]).pdf)
     assert "not used" in declined.describe() and declined.record.copied_share == 0
+
+
+def test_a_stray_network_does_not_flatter_the_copies(train, target, monkeypatch):
+    """The backtest's score without copies is not that of the adapted model's second network."""
+
+    def with_stray_network(fit):
+        forest = fit.classifier.forest
+        first, second = forest.first_guess.networks
+        stray = replace(second, z_centre=second.z_centre + 1)
+        guess = replace(forest.first_guess, networks=(first, stray))
+        classifier = replace(fit.classifier, forest=replace(forest, first_guess=guess))
+        return replace(fit, classifier=classifier)
+
+    def run_twice(task, magnitudes, usable, quick_fit):
+        def spoilt_fit(task):
+            return with_stray_network(quick_fit(task)) if task.target else quick_fit(task)
+
+        results.extend(run_backtest(task, magnitudes, usable, f) for f in (quick_fit, spoilt_fit))
+        return results[0]
+
+    results = []
+    monkeypatch.setattr(adapting, "run_backtest", run_twice)
+    train(1, {"steps": (40,)}, target=target[0])
+    (_, usual), (_, spoilt) = results
+    assert spoilt.with_copies["cde"] != usual.with_copies["cde"]
+    assert spoilt.without_copies == usual.without_copies

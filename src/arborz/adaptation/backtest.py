@@ -1,7 +1,7 @@
 """Measuring how far copies can be trusted, on the training set alone.
 
 A quick model learns from the brighter half of the spectra and adapts to the photometry of the
-fainter half. The redshifts of that half then judge it.
+fainter half. Another learns from the brighter half alone. The fainter half's redshifts judge both.
 """
 
 from collections.abc import Callable
@@ -16,7 +16,7 @@ from arborz.methods.joint.classifier import FluxClassifier
 from arborz.methods.joint.forest import JointForest
 from arborz.methods.joint.network_guess import NetworkGuess
 from arborz.methods.joint.softmax import softmax
-from arborz.pdfs.bins import Gridder
+from arborz.pdfs.bins import Gridder, RedshiftBins
 from arborz.training.labels import is_on_grid
 from arborz.training.task import Fit, Task
 
@@ -41,7 +41,7 @@ def run_backtest(
     magnitudes, usable : ndarray of shape (N,)
         Each row's reference magnitude, and whether its redshift is good enough to judge by.
     quick_fit : callable
-        Trains and adapts, with no backtest of its own.
+        Trains, and adapts to any target, with no backtest of its own.
     """
     fewest, most = ROW_RANGE
     some, sample = np.arange(min(len(magnitudes), most)), task.sample
@@ -53,25 +53,33 @@ def run_backtest(
     scored = faint[usable[faint] & is_on_grid(task.z[faint], task.grid)][:SCORED_ROWS]
     if len(first) < fewest or len(scored) < LEAST_SCORED_ROWS or task.target is None:
         return USUAL_WEIGHTS, None
+    unadapted = replace(task[bright], target=None, progress=lambda fraction: None)
     target = replace(task.target, galaxies=sample.measurements[faint])
-    fit = quick_fit(replace(task[bright], target=target, progress=lambda fraction: None))
+    fit, plain = quick_fit(replace(unadapted, target=target)), quick_fit(unadapted)
     assert isinstance(fit.classifier, FluxClassifier)
     forest, denoiser = fit.classifier.forest, fit.classifier.denoiser
-    inputs, z = denoiser.inputs(denoiser.fluxes(sample.measurements[scored])), task.z[scored]
-    parts, gridder = _score_parts(forest, inputs), Gridder(fit.bins, task.grid)
+    galaxies, z, points = sample.measurements[scored], task.z[scored], task.grid.points
+    parts = _score_parts(forest, denoiser.inputs(denoiser.fluxes(galaxies)))
+    weights = _carried_over(_best_weights(forest.baseline, parts, fit.bins.index(z)))
 
-    def pdfs(weights: Array) -> Array:
+    def pdfs(P: Array, bins: RedshiftBins) -> Array:
         pdf = np.empty((len(z), task.grid.nzbins), np.float32)
-        gridder.fill(_probabilities(forest.baseline, parts, weights), pdf)
+        Gridder(bins, task.grid).fill(P, pdf)
         return pdf
 
-    weights = _carried_over(_best_weights(forest.baseline, parts, fit.bins.index(z)))
-    points, adapted = task.grid.points, pdfs(weights)
-    alone, plain = (score_pdfs(pdfs(np.r_[one, weights[2]]), points, z) for one in np.eye(2))
+    adapted, alone = (
+        pdfs(_probabilities(forest.baseline, parts, each), fit.bins)
+        for each in (weights, np.r_[1, 0, weights[2]])
+    )
+    # The adapted model's other network would not serve: one alone extrapolates too erratically.
+    without = pdfs(plain.classifier.classify(galaxies, plain.bins)[0], plain.bins)
     foreseen = score_pdfs(
         adapted, points, draw_redshifts(adapted, points, np.random.default_rng(task.seed))
     )
-    record = Backtest(cut, len(z), score_pdfs(adapted, points, z), plain, foreseen, alone)
+    with_copies, without_copies, copies_alone = (
+        score_pdfs(pdf, points, z) for pdf in (adapted, without, alone)
+    )
+    record = Backtest(cut, len(z), with_copies, without_copies, foreseen, copies_alone)
     return tuple(weights.tolist()), record
 
 

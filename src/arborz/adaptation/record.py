@@ -4,7 +4,6 @@ from dataclasses import dataclass
 
 from arborz.errors import require
 
-LOSING_SHARE = 0.1  # of the CDE loss
 SHOWN_SCORES = {"cde": "CDE loss", "nll": "log loss", "nmad": "scatter", "out15": "outliers"}
 
 
@@ -50,6 +49,8 @@ class Adaptation:
         Where only copies cover: of the network that saw them, the others, and the trees.
     backtest
         None if there were too few spectra for one.
+    losing_share
+        No copies are used if, alone, they worsen the backtest's CDE loss by over this share.
     """
 
     spectra_range: tuple[float, ...]
@@ -57,6 +58,7 @@ class Adaptation:
     n_simulated: int
     weights: tuple[float, ...]
     backtest: Backtest | None
+    losing_share: float = 0.05
 
     def __post_init__(self) -> None:
         require(
@@ -73,7 +75,7 @@ class Adaptation:
             self.backtest.copies_alone["cde"],
             self.backtest.without_copies["cde"],
         )
-        return with_copies - without > LOSING_SHARE * abs(without)
+        return with_copies - without > self.losing_share * abs(without)
 
     def description(self) -> dict[str, str]:
         """Titled lines for a person."""
