@@ -191,6 +191,15 @@ def test_copies_that_lose_the_backtest_leave_the_plain_model(train, target, monk
     assert "not used" in declined.describe() and declined.record.copied_share == 0
 
 
+@pytest.mark.parametrize(
+    ("cde", "nll", "lost"), [(-9.6, -1.0, False), (-9.0, -1.55, True), (-9.0, -1.9, False)]
+)
+def test_blunter_copies_are_kept_if_they_mend_outliers(adapted, cde, nll, lost):
+    alone, without = {"cde": cde, "nll": nll}, {"cde": -10.0, "nll": -1.5}
+    backtest = Backtest(23.0, 500, alone, without, alone, alone)
+    assert replace(adapted.record.adaptation, backtest=backtest).copies_lost == lost
+
+
 def test_a_stray_network_does_not_flatter_the_copies(train, target, monkeypatch):
     """The backtest's score without copies is not that of the adapted model's second network."""
 

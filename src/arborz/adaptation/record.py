@@ -49,8 +49,9 @@ class Adaptation:
         Where only copies cover: of the network that saw them, the others, and the trees.
     backtest
         None if there were too few spectra for one.
-    losing_share
-        No copies are used if, alone, they worsen the backtest's CDE loss by over this share.
+    losing_share, saving_gain
+        No copies are used if, alone, they worsen the backtest's CDE loss by over this share, unless
+        they lower its log loss by this much. The CDE loss hardly sees the outliers that they mend.
     """
 
     spectra_range: tuple[float, ...]
@@ -59,6 +60,7 @@ class Adaptation:
     weights: tuple[float, ...]
     backtest: Backtest | None
     losing_share: float = 0.05
+    saving_gain: float = 0.1
 
     def __post_init__(self) -> None:
         require(
@@ -71,11 +73,9 @@ class Adaptation:
         """Whether the backtest found the spectra alone so much better that no copies are used."""
         if self.backtest is None:
             return False
-        with_copies, without = (
-            self.backtest.copies_alone["cde"],
-            self.backtest.without_copies["cde"],
-        )
-        return with_copies - without > self.losing_share * abs(without)
+        alone, without = self.backtest.copies_alone, self.backtest.without_copies
+        is_blunter = alone["cde"] - without["cde"] > self.losing_share * abs(without["cde"])
+        return is_blunter and without["nll"] - alone["nll"] < self.saving_gain
 
     def description(self) -> dict[str, str]:
         """Titled lines for a person."""

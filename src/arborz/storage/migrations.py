@@ -142,7 +142,7 @@ _V2_GAINS = {
 # Version 3 had no depth gauge, one learning rate, and a laxer backtest.
 
 _V3_GAINS = {
-    "adaptation": _entries(losing_share=0.1),
+    "adaptation": _entries(losing_share=0.1, saving_gain=1e9),
     "denoiser": _entries(gauge=None, gauge_range=(-1.0, 1.5)),
     "joint_settings": _entries(
         even_share=0.0, gauge_steps=0, small_set_rate=0.006, rate_sizes=(2000.0, 9000.0)
