@@ -52,7 +52,7 @@ def fitted():
 
 @pytest.mark.parametrize("gone", [[], [0], [2]])
 def test_pdfs_come_close_to_the_true_posterior(fitted, gone):
-    X, z = galaxies(3000, seed=1)
+    X, z = galaxies(20_000, seed=1)  # with fewer, chance alone adds much to the KS
     X[:, gone] = np.nan
     scores = score_pdfs(fitted.predict_pdf(X), POINTS, z)
     assert scores["cde"] < (0.9 if gone else 0.96) * cde(posterior(X), z)

@@ -32,7 +32,7 @@ def widen(
     cells, places = np.zeros((2, round_up(grid.nzbins)), np.float32)
     cells[: grid.nzbins] = np.diff(grid.cell_edges)
     places[: grid.nzbins] = np.linspace(0, 1, grid.nzbins)
-    _widen(pdf, rows, powers, flat_shares, cells, places, keep_means)
+    _widen(pdf, rows, powers, flat_shares, cells, places, float(cells.sum()), keep_means)
 
 
 @kernel
@@ -43,10 +43,11 @@ def _widen(
     flat_shares: Array,
     cells: Array,
     places: Array,
+    width: float,
     keep_means: bool,
 ) -> None:
-    """`cells` are the widths of the grid's cells, and `places` run from 0 to 1 along it."""
-    n_points, width = pdf.shape[1], cells.sum()
+    """The grid's `cells` add up to `width`, and `places` run from 0 to 1 along it."""
+    n_points = pdf.shape[1]
     density, factors = np.zeros(len(cells), np.float32), np.ones(len(cells), np.float32)
     for i in range(len(rows)):
         row, moment, area = pdf[rows[i]], spread(0.0), spread(0.0)
