@@ -13,8 +13,8 @@ import sections
 
 NAMES = ["deep2", "des_vipers", "sdss_boss"]
 FIGURES = ("cde", "nll", "pit_ks", "pit_out", "bin_bias", "flagged")
-LOSSES_OF_DEPTH = (0.25, 0.5, 1, 2)  # magnitudes
-BRIGHT_SHARE = 0.35
+LOSSES_OF_DEPTH = (0.05, 0.1, 0.25, 0.5, 1, 2)  # magnitudes
+BRIGHT_SHARE, OTHER_FIELDS_SHARE = 0.35, 0.3
 LABEL_ERROR = 0.03  # over 1 + z, as of redshifts from many bands
 
 
@@ -29,11 +29,28 @@ def i_band(catalogue):
 
 def noise(catalogue, runs, args):
     """Noise is added to the test set. Release 0.1.0 is retrained with it, and ArborZ is not."""
-    train, test, options = catalogue.table("train"), catalogue.table("test"), catalogue.options
+    train, test = catalogue.table("train"), catalogue.table("test")
+    return with_noise(catalogue, train, test, args.magnitudes, runs, args.released)
+
+
+def other_fields(catalogue, runs, args):
+    """The same within the training set, where the target shares no field's errors with the rest."""
+    table = catalogue.table("train")
+    place = catalogue.options["bands"].index(catalogue.options["ref_band"])
+    errors = degraded.fluxes(table, catalogue.options)[1][:, place]
+    fields = np.unique(np.log(errors).round(3), return_inverse=True)[1]
+    is_target = (np.random.default_rng(0).random(fields.max() + 1) < OTHER_FIELDS_SHARE)[fields]
+    train, test = degraded.take(table, ~is_target), degraded.take(table, is_target)
+    return with_noise(catalogue, train, test, (0, *args.magnitudes), runs, args.released)
+
+
+def with_noise(catalogue, train, test, losses_of_depth, runs, released):
     deep, rng = runs.trained("ArborZ", catalogue, train), np.random.default_rng(0)
-    for magnitudes in args.magnitudes:
-        target, alike = (degraded.shallower(t, options, magnitudes, rng) for t in (test, train))
-        retrained = peers.release_scores(catalogue, alike, target, args.released, runs.folder)
+    for magnitudes in losses_of_depth:
+        target, alike = (
+            degraded.shallower(table, catalogue.options, magnitudes, rng) for table in (test, train)
+        )
+        retrained = peers.release_scores(catalogue, alike, target, released, runs.folder)
         for name, scores in {"ArborZ": deep.test(target), release.NAME: retrained}.items():
             row = {"magnitudes shallower": magnitudes, "model": name}
             yield row | {figure: scores[figure] for figure in FIGURES}
@@ -80,7 +97,7 @@ def bright(catalogue, runs, args):
         yield {"training set": name} | row | {"log loss recovered": recovered}
 
 
-SECTIONS = {"noise": noise, "labels": faint_labels, "bright": bright}
+SECTIONS = {"noise": noise, "fields": other_fields, "labels": faint_labels, "bright": bright}
 
 if __name__ == "__main__":
     parser = sections.parser(__doc__, SECTIONS)

@@ -12,7 +12,7 @@ from arborz.adaptation.backtest import run_backtest
 from arborz.adaptation.record import Backtest
 from arborz.evaluation.metrics import score_pdfs
 from arborz.flags import OUT_OF_TRAINING
-from arborz.methods.joint import adapting, fold_networks
+from arborz.methods.joint import adapting, specialist_training
 
 LETTERS, I_BAND, CUT = "ugrizy", 3, 24.0
 BANDS = [f"mag_{band}_lsst" for band in LETTERS]
@@ -50,7 +50,7 @@ def train(spectra, tiny_joint):
 
 def with_specialists(train, target, n_threads):
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(fold_networks, "LEAST_SPECIALIST_STEPS", 1)
+        patch.setattr(specialist_training, "LEAST_STEPS", 1)
         return train(n_threads, {"specialist_share": 0.08}, target=target[0])
 
 
@@ -143,7 +143,9 @@ def test_a_specialist_serves_only_its_own_gap(adapted, crowd):
         ("classifier.forest.gap_weights", ()),
         ("classifier.forest.gap_weights", (1.0, 1.0)),
         ("classifier.forest.gap_weights", (1.0,) * 4),
-        ("classifier.forest.first_guess.specialists.networks", ()),
+        ("classifier.forest.first_guess.specialists.teams", ()),
+        ("classifier.forest.first_guess.specialists.trusts", (1.0,)),
+        ("classifier.forest.first_guess.specialists.shares", (1.0,)),
         ("classifier.forest.first_guess.specialists.gaps", tuple(range(11))),
         ("classifier.forest.first_guess.specialists.first_level", 15),
         ("classifier.forest.first_guess.specialists.first_level", -1),

@@ -7,6 +7,7 @@ import pytest
 
 from arborz import ArborZ, ArborZError, model_file
 from arborz.evaluation.metrics import score_pdfs
+from arborz.methods.joint.gauge_training import _new_field_factors
 from arborz.photometry.depth_gauge import DepthGauge
 
 BANDS = ("g", "r", "i")
@@ -50,6 +51,21 @@ def test_the_gauge_finds_the_share_of_added_variance(model, loss):
     X = galaxies(500, loss, seed=1)[0]
     true = (10 ** (0.8 * loss) - 1) / X[:, 3:] ** 2
     assert np.mean(abs(shares_of(model, X) - true)) < 0.08
+
+
+def test_the_gauge_finds_a_slight_loss_beside_errors_that_it_knows(model):
+    X = galaxies(500, 0.1, seed=1)[0]
+    true = (10 ** (0.8 * 0.1) - 1) / X[:, 3:] ** 2
+    assert shares_of(model, X).mean() > 0.5 * true.mean()
+
+
+def test_new_fields_have_other_errors_of_the_same_spread(model):
+    denoiser = model.classifier.denoiser
+    own = denoiser.fluxes(model.photometry.measure(galaxies(5000)[0]))
+    factors = _new_field_factors(own, denoiser.noise, 0.4, np.random.default_rng(0))
+    before, after = np.log(own.variance), np.log(own.variance * factors)
+    np.testing.assert_allclose(np.cov(after), np.cov(before), atol=0.02)
+    assert np.corrcoef(before[0], after[0])[0, 1] == pytest.approx(0.4, abs=0.05)
 
 
 @pytest.mark.parametrize("factor", [1, 0.5, np.nan])

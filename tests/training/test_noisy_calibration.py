@@ -6,10 +6,9 @@ import numpy as np
 import pytest
 
 from arborz import ArborZ, Flags
-from arborz.evaluation.metrics import cumulative, truth_terms
 from arborz.grid import Grid
 from arborz.methods.joint import training
-from arborz.methods.joint.calibration import Holdouts, with_uniform_pit
+from arborz.methods.joint.calibration import Holdouts
 from arborz.methods.joint.copies import at_random_depths
 from arborz.methods.joint.fading_fit import with_true_noisy_stack
 from arborz.methods.joint.settings import JointSettings
@@ -69,51 +68,6 @@ def test_the_power_undoes_a_known_flattening():
     holdouts = Holdouts(rng.normal(means, 0.1), np.full(8000, 100.0), bins, grid, settings)
     power = holdouts.best_power(lambda power: true ** (power / 1.25), blur=0, rounds=0)
     assert power == pytest.approx(1.25, abs=0.05)
-
-
-def test_centring_undoes_most_of_the_offset_of_a_specialist(monkeypatch, tiny_joint):
-    calls = []
-    monkeypatch.setattr(training, "with_uniform_pit", lambda *a: calls.append(a) or a[0])
-    settings = replace(tiny_joint, steps=(200,), specialist_share=0.5, mixture_share=0)
-    ArborZ(**OPTIONS, ref_band="r", zmax=2.0, joint=settings).fit(*sized_galaxies(1500))
-    specialists, forest, prepared, problem = calls[0]
-
-    def centres(offset):
-        networks = [replace(n, z_centre=n.z_centre + offset) for n in specialists.networks]
-        moved = replace(specialists, networks=tuple(networks))
-        holding = replace(forest, first_guess=replace(forest.first_guess, specialists=moved))
-        return [n.z_centre for n in with_uniform_pit(moved, holding, prepared, problem).networks]
-
-    # These PDFs are mostly the N(z), which does not move with the specialist.
-    np.testing.assert_allclose(centres(0.04), centres(0), atol=0.02)
-
-
-def test_calibration_gives_a_specialist_the_width_of_a_known_posterior(monkeypatch, tiny_joint):
-    """Three bands are each linear in z, so any two leave a Gaussian posterior."""
-
-    def linear(n_rows, seed):
-        rng = np.random.default_rng(seed)
-        z = rng.normal(1, 0.2, n_rows).clip(0.05, 1.95)
-        return rng.normal(22 + np.outer(z, [1, 2, 3]), 0.1), z
-
-    def pit_width(flattening):
-        def flattened(specialists, forest, *others):
-            changed = replace(specialists, trust=flattening)
-            forest = replace(forest, first_guess=replace(forest.first_guess, specialists=changed))
-            return with_uniform_pit(changed, forest, *others)
-
-        monkeypatch.setattr(training, "with_uniform_pit", flattened)
-        settings = replace(tiny_joint, steps=(400,), specialist_share=0.3, mixture_share=0)
-        fitted = ArborZ(zmax=2.0, joint=settings).fit(*linear(2000, 0))
-        X, z = linear(10_000, 1)
-        X[:, 0] = np.nan
-        pdf, points = fitted.predict_pdf(X), fitted.grid_
-        return np.mean(abs(truth_terms(pdf, cumulative(pdf, points), points, z).pit - 0.5))
-
-    # Left as they are, these two would differ by 0.05.
-    from_wide, from_narrow = pit_width(0.7), pit_width(1.3)
-    assert from_wide == pytest.approx(from_narrow, abs=0.01)
-    assert from_wide == pytest.approx(0.25, abs=0.02)
 
 
 def test_the_learning_rate_rises_with_the_training_set():

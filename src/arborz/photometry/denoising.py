@@ -163,30 +163,29 @@ class Denoiser:
 
     def gauge_inputs(self, galaxies: Fluxes) -> Array:
         """Shape (N, values + bands): the filtered inputs with no gauge, then log error ratios."""
-        usual = self.noise.usual_variance(galaxies.flux)
-        filtered, _ = self._filtered(galaxies, self._plain_excess(galaxies, usual))
-        ratios = np.log(np.maximum(galaxies.variance / usual, np.float32(1e-30))) / 2
-        least, most = self.gauge_range
+        return self._gauge_inputs(galaxies, *self._ratios_and_excess(galaxies))
+
+    def _gauge_inputs(self, galaxies: Fluxes, ratios: Array, excess: Array) -> Array:
+        (filtered, _), (least, most) = self._filtered(galaxies, excess), self.gauge_range
         return np.vstack([filtered, ratios.clip(least, most)]).T
 
     def _inputs_by_column(self, galaxies: Fluxes) -> Array:
-        n, usual = self.n_values, self.noise.usual_variance(galaxies.flux)
-        excess = self._plain_excess(galaxies, usual)
+        n, (ratios, excess) = self.n_values, self._ratios_and_excess(galaxies)
         if self.gauge is not None:
-            shares = self.gauge.shares(self.gauge_inputs(galaxies), self.n_bands)
+            shares = self.gauge.shares(self._gauge_inputs(galaxies, ratios, excess), self.n_bands)
             np.maximum(excess, shares * galaxies.variance, out=excess)
         inputs = np.empty((self.n_inputs, len(galaxies)), np.float32)
         inputs[:n], variances = self._filtered(galaxies, excess)
         noise = np.sqrt(variances)
         np.divide(noise, noise + self.half_level, out=inputs[n : 2 * n])
-        ratios = np.maximum(galaxies.variance / usual, 1)  # deeper is as good as the same depth
-        np.minimum(np.log(ratios) / 2, self.error_reach, out=inputs[2 * n :])
+        ratios.clip(0, self.error_reach, out=inputs[2 * n :])  # deeper is as good as the same depth
         return inputs
 
-    def _plain_excess(self, galaxies: Fluxes, usual: Array) -> Array:
-        """Each flux's variance beyond what few training galaxies exceed."""
-        most = self.noise.tolerances[:, None] * usual
-        return np.asarray(np.maximum(galaxies.variance - most, 0))
+    def _ratios_and_excess(self, galaxies: Fluxes) -> tuple[Array, Array]:
+        """The log of each error over the usual one; and its variance beyond what few exceed."""
+        usual = self.noise.usual_variance(galaxies.flux)
+        ratios = np.log(np.maximum(galaxies.variance / usual, np.float32(1e-30))) / 2
+        return ratios, np.maximum(galaxies.variance - self.noise.tolerances[:, None] * usual, 0)
 
     def _filtered(self, galaxies: Fluxes, excess: Array) -> tuple[Array, Array]:
         """The filtered inputs, and the variance of each value that the `excess` stands for."""

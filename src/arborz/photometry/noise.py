@@ -47,9 +47,11 @@ class Fluxes:
         parts = self.flux, self.variance, self.extras
         return type(self)(*(part.take(rows, axis=1) for part in parts))
 
-    def blank(self, bands: list[int] | Array) -> None:
-        """Make these bands unobserved in every galaxy, in place."""
-        self.flux[bands], self.variance[bands] = 0, UNOBSERVED
+    def without(self, bands: list[int] | Array) -> Self:
+        """The same galaxies, with these bands unobserved."""
+        flux, variance = self.flux.copy(), self.variance.copy()
+        flux[bands], variance[bands] = 0, UNOBSERVED
+        return type(self)(flux, variance, self.extras)
 
     def joined(self, other: Self) -> Self:
         """These galaxies, then those of `other`."""

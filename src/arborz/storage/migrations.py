@@ -10,6 +10,9 @@ from typing import Any
 
 from arborz.storage.description import Entry
 
+Changes = dict[str, Callable[[dict[str, Entry]], dict[str, Entry]]]
+"""For the parts of each tag, what turns their fields into those of the next version."""
+
 
 def migrate(description: Entry, version: int) -> Entry:
     """The description of a model of format `version`, in the form of the current one."""
@@ -150,16 +153,52 @@ _V3_GAINS = {
 }
 
 
-def _with_gains(gains: dict[str, dict[str, Entry]], entry: Entry) -> Entry:
+# In version 4, one specialist for each gap took the place of the last network, with one trust.
+# No copy had a slight loss of depth.
+
+
+def _with_teams(guess: dict[str, Entry]) -> dict[str, Entry]:
+    if "part" not in guess["specialists"]:
+        return guess
+    kept, fields = guess["networks"]["tuple"][:-1], dict(guess["specialists"]["fields"])
+    lone, share, trust = fields.pop("networks")["tuple"], fields.pop("share"), fields.pop("trust")
+    fields |= _entries(
+        teams=tuple((*kept, network) for network in lone),
+        trusts=(trust,) * len(lone),
+        shares=(*((1 - share["value"]) / len(kept) for _ in kept), share),
+    )
+    return guess | {"specialists": {"part": "specialists", "fields": fields}}
+
+
+_V4_SETTINGS = _entries(
+    even_losses=(0.03, 0.19, 1.2),
+    slight_share=0.0,
+    gauge_slight_share=0.0,
+    new_field_share=1.0,
+    new_field_correlation=0.98,
+    specialist_optimism=0.01,
+)
+_V4_CHANGES: Changes = {
+    "network_guess": _with_teams,
+    "joint_settings": lambda fields: fields | _V4_SETTINGS,
+}
+
+
+def _changed(changes: Changes, entry: Entry) -> Entry:
     if "part" not in entry:
         return entry
-    fields = {field: _with_gains(gains, value) for field, value in entry["fields"].items()}
-    return entry | {"fields": fields | gains.get(entry["part"], {})}
+    fields = {field: _changed(changes, value) for field, value in entry["fields"].items()}
+    return entry | {"fields": changes.get(entry["part"], dict)(fields)}
+
+
+def _gaining(gains: dict[str, dict[str, Entry]]) -> Changes:
+    return {tag: partial(dict, **gained) for tag, gained in gains.items()}
 
 
 STEPS: tuple[Callable[[Entry], Entry], ...] = (
     _from_version_1,
-    partial(_with_gains, _V2_GAINS),
-    partial(_with_gains, _V3_GAINS),
+    partial(_changed, _gaining(_V2_GAINS)),
+    partial(_changed, _gaining(_V3_GAINS)),
+    partial(_changed, _V4_CHANGES),
 )
 """The first step takes version 1 to 2, and so on. Adding one raises the format's version."""

@@ -1,4 +1,4 @@
-"""Calibrating the bin probabilities: their blur, sharpness, stack and centre."""
+"""Calibrating the bin probabilities: their blur, sharpness and stack."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -7,25 +7,15 @@ import numpy as np
 import scipy
 
 from arborz.engine.arrays import Array
-from arborz.engine.threads import thread_map
 from arborz.evaluation.metrics import TruthTerms, cumulative, truth_terms
 from arborz.grid import Grid
 from arborz.methods.joint.boosting import Problem
-from arborz.methods.joint.density_network import DensityNetwork
 from arborz.methods.joint.forest import JointForest
-from arborz.methods.joint.prepared import Prepared
 from arborz.methods.joint.settings import JointSettings
-from arborz.methods.joint.specialists import Specialists
 from arborz.pdfs.bins import Gridder, RedshiftBins
 from arborz.training.labels import is_on_grid
 
 STACKED_ROWS, STACK_STEPS, STACK_SMOOTHING = 30_000, 2, 3.0  # the last in bins
-GAP_ROWS = 20_000
-# A specialist partly learns its galaxies by heart, which narrows their PIT by this much. Beyond
-# this many galaxies, it falls as the inverse square root of their number.
-OPTIMISM, OPTIMISM_GALAXIES = 0.01, 10_000
-PIT_WIDTH_PER_E_FOLD = 1 / (4 * np.pi)  # of the power on a Gaussian PDF
-TRUST_RANGE = (0.8, 1.25)
 
 
 class Holdouts:
@@ -104,34 +94,6 @@ def with_true_stack(forest: JointForest, problem: Problem) -> JointForest:
         )
         factors *= true / stacked
     return replace(forest, baseline=forest.baseline + np.log(factors).astype(np.float32))
-
-
-def with_uniform_pit(
-    specialists: Specialists, forest: JointForest, prepared: Prepared, problem: Problem
-) -> Specialists:
-    """Move and sharpen a forest's specialists, to give the PIT a uniform one's mean and width.
-
-    The likelihood hardly notices an error of a few hundredths of a PDF's width, but the PIT does.
-    The holdouts are too few to show it, so the whole training set is used.
-    """
-    rows = np.arange(min(len(problem.y), GAP_ROWS))
-    y, weights, widths = problem.y[rows], problem.weights[rows], np.diff(problem.bins.edges)
-
-    def centred(k: int) -> tuple[DensityNetwork, float]:
-        fluxes, network = prepared.galaxies.fluxes[rows], specialists.networks[k]
-        fluxes.blank(specialists.gaps[k] >> np.arange(specialists.n_bands) & 1 > 0)
-        P = forest.probabilities(prepared.denoiser.inputs(fluxes))
-        offsets = pit_of_bins(P, y) - 0.5
-        offset, pit_width, density = np.average(
-            [offsets, abs(offsets), P[rows, y] / widths[y]], axis=1, weights=weights
-        )
-        return replace(network, z_centre=network.z_centre + float(offset / density)), pit_width
-
-    by_gap = thread_map(centred, range(len(specialists.gaps)), prepared.task.n_threads)
-    networks, pit_widths = zip(*by_gap, strict=True)
-    wanted = 0.25 - OPTIMISM * min(OPTIMISM_GALAXIES / prepared.task.sample.n_galaxies, 1) ** 0.5
-    trust = specialists.trust * np.exp((wanted - np.median(pit_widths)) / PIT_WIDTH_PER_E_FOLD)
-    return replace(specialists, networks=networks, trust=float(np.clip(trust, *TRUST_RANGE)))
 
 
 def pit_of_bins(P: Array, y: Array) -> Array:

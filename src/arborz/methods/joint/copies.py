@@ -25,7 +25,6 @@ MIXTURE_SIZES = ((8.0, 48), (4.0, 80), (2.75, 128))
 MIXTURE_ROWS, MIXTURE_STEPS = 40_000, 25
 COMPONENT_DRAWS = 12  # for each galaxy
 UNEVENNESS = 1.8  # the most magnitudes between the depths of one copy's bands
-EVEN_LOSS_RANGE = (0.19, 1.2)  # magnitudes; a smaller loss cannot be told from none
 EVEN_LOSS_SKEW, EVEN_LOSS_SCATTER = 2.5, 0.2  # the last from band to band, as a share of the loss
 FURTHER_GAP_CHANCE = 0.12  # of each band, in a copy that has one gap
 
@@ -88,13 +87,16 @@ def _losses_of_depth(
         return losses
     # Errors that are large in every band may mean a large galaxy, or a shallower survey. Without
     # many such copies, the networks would always take them for the first.
-    least, most = EVEN_LOSS_RANGE
-    even = least + (most - least) * uniform() ** EVEN_LOSS_SKEW
+    slightest, plain, most = settings.even_losses
+    is_noisier, is_slight = losses.any(axis=0), uniform() < settings.slight_share
+    even = plain + (most - plain) * uniform() ** EVEN_LOSS_SKEW
+    even = np.where(is_slight, slightest + (plain - slightest) * uniform(), even)
     # A third are exactly even, as the errors of one aperture may be.
     scatter = EVEN_LOSS_SCATTER * np.maximum(1.5 * uniform() - 0.5, 0)
     even = even * (1 + scatter * (2 * uniform(denoiser.n_bands) - 1))
-    losses = np.where((uniform() < settings.even_share) & losses.any(axis=0), even, losses)
-    return np.asarray(losses * (losses.mean(axis=0) > least))
+    losses = np.where(is_slight | (uniform() < settings.even_share), even, losses)
+    # A slight loss that is uneven too cannot be told from none, and would widen every PDF.
+    return np.asarray(losses * (is_noisier & (is_slight | (losses.mean(axis=0) > plain))))
 
 
 class SmoothedBootstrap:

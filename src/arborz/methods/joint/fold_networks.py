@@ -1,21 +1,14 @@
-"""The networks of the first guess: one for each fold, and the specialists for missing bands."""
-
-from collections.abc import Callable
-from functools import partial
+"""The networks of the first guess, one for each fold, and their verdicts on the labels."""
 
 import numpy as np
 
 from arborz.adaptation.pool import PoolMaker
 from arborz.engine.threads import thread_map
-from arborz.methods.joint.density_network import DensityNetwork
 from arborz.methods.joint.label_likelihood import Verdicts
 from arborz.methods.joint.network_training import TrainedNetwork, train_network
 from arborz.methods.joint.prepared import Prepared
 
-# A small training set, or one gap among many bands, leaves a specialist little to gain.
-LEAST_SPECIALIST_STEPS, MOST_SPECIALISED_BANDS = 100, 10
 LONGER_BESIDE_COPIES = 3
-USUAL_GAP_SHARE, COUNTED_ROWS = 0.2, 20_000
 
 
 def train_networks(prepared: Prepared, pool_maker: PoolMaker | None) -> list[TrainedNetwork]:
@@ -60,23 +53,3 @@ def judge_labels(
         for column, part in zip(verdicts, theirs, strict=True):
             column[rows] = part
     return verdicts
-
-
-def specialist_jobs(
-    prepared: Prepared, general: TrainedNetwork, rng: np.random.Generator
-) -> dict[int, Callable[[], DensityNetwork]]:
-    """By gap, as `Specialists` numbers them, the work of training its specialist.
-
-    The gaps are each band and each two neighbours, but not one that the training set knows well.
-    """
-    n_steps = prepared.settings.specialist_steps(prepared.task.weights.sum())
-    n_bands = prepared.denoiser.n_bands
-    if n_steps < LEAST_SPECIALIST_STEPS or n_bands > MOST_SPECIALISED_BANDS:
-        return {}
-    missing, jobs = ~prepared.galaxies.fluxes.observed.T[:COUNTED_ROWS], {}
-    for gap in (range(b, b + size) for size in (1, 2) for b in range(n_bands + 1 - size)):
-        share = (missing == np.isin(range(n_bands), gap)).all(axis=1).mean()
-        if len(gap) < n_bands and share < USUAL_GAP_SHARE:
-            number = sum(1 << band for band in gap)
-            jobs[number] = partial(general.specialised, list(gap), n_steps, rng.spawn(1)[0])
-    return dict(jobs)

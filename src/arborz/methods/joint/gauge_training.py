@@ -21,7 +21,6 @@ BATCH_ROWS, BATCHES_AT_ONCE = 512, 16
 HIDDEN_LAYERS = (64, 64, 64)
 GREATEST_RATE, WARM_UP_STEPS, WEIGHT_DECAY = 0.02, 20, 0.01
 DEPTH_RANGE, SAME_DEPTH_SHARE = 1.2, 0.6  # a greater loss shows without a gauge
-ERROR_JITTER = 0.2  # of the errors' own scatter
 NO_ERRORS_SHARE, DEEPER_SHARE = 0.05, 0.1  # of the copies: a target may be either
 LEAST_SPREAD = 0.01  # of any mix of the inputs
 SLIGHT_SHARE = 0.6  # of added variance, up to which the copies set the scale of the inputs
@@ -35,7 +34,7 @@ def train_gauge(
     n_threads: int = 1,
 ) -> DepthGauge:
     """Learn each band's expected share of added variance, from the training galaxies."""
-    n_steps = min(settings.network_steps(len(galaxies)), settings.gauge_steps)
+    n_steps = min(2 * settings.network_steps(len(galaxies)), settings.gauge_steps)
     settings = replace(settings, depth_range=DEPTH_RANGE, same_depth_share=SAME_DEPTH_SHARE)
     draws = _copies(galaxies, denoiser, settings, rng)
     inputs, shares = next(draws)
@@ -43,8 +42,9 @@ def train_gauge(
     mean, whitening = _whitening(inputs[shares.max(axis=1) < SLIGHT_SHARE])
 
     def batches(inputs: Array, shares: Array) -> Iterator[tuple[Array, Array]]:
-        parts = np.einsum("ni,ij->nj", inputs - mean, whitening), shares
-        return zip(*(np.split(part, BATCHES_AT_ONCE) for part in parts), strict=True)
+        whitened = np.einsum("ni,ij->nj", inputs - mean, whitening)
+        for first in range(BATCHES_AT_ONCE):  # dealt out, so that each has both kinds of field
+            yield whitened[first::BATCHES_AT_ONCE].copy(), shares[first::BATCHES_AT_ONCE]
 
     n_bands, sizes = denoiser.n_bands, (len(mean), *HIDDEN_LAYERS, round_up(denoiser.n_bands))
     trainer = Trainer(random_network(sizes, np.zeros(sizes[-1]), rng), BATCH_ROWS)
@@ -65,28 +65,39 @@ def _copies(
 ) -> Iterator[tuple[Array, Array]]:
     """Endless gauge inputs of shape (N, inputs), with the true shares of shape (N, bands)."""
     noise, n_rows = denoiser.noise, BATCH_ROWS * BATCHES_AT_ONCE
+    n_new = round(settings.new_field_share * n_rows)
+    # A slight loss shows only beside errors that the training set has. Another field's own errors
+    # would be taken for one.
+    as_known = replace(settings, slight_share=settings.gauge_slight_share)
+    as_new = replace(settings, slight_share=0)
     while True:
-        own = galaxies[rng.integers(len(galaxies), size=n_rows)]
-        own, kinds = _jittered(own, noise, rng), rng.random(n_rows)
+        own, kinds = galaxies[rng.integers(len(galaxies), size=n_rows)], rng.random(n_rows)
+        factors = _new_field_factors(own, noise, settings.new_field_correlation, rng)
+        own.variance[:, :n_new] *= factors[:, :n_new]
         lacks_errors = (kinds < NO_ERRORS_SHARE) & own.observed
         np.copyto(own.variance, noise.usual_variance(own.flux), where=lacks_errors)
-        copies = at_random_depths(own, denoiser, settings, rng)
+        new, known = np.split(np.arange(n_rows), [n_new])
+        copies = at_random_depths(own[new], denoiser, as_new, rng)
+        copies = copies.joined(at_random_depths(own[known], denoiser, as_known, rng))
         shares = 1 - own.variance / copies.variance
         deeper = (kinds > 1 - DEEPER_SHARE) & (shares == 0) & copies.observed
         copies.variance[deeper] *= rng.uniform(0.1, 1, deeper.sum())
         yield denoiser.gauge_inputs(copies), shares.T
 
 
-def _jittered(galaxies: Fluxes, noise: NoiseModel, rng: np.random.Generator) -> Fluxes:
-    """The galaxies with slightly other errors, so that no field is known by its errors alone."""
+def _new_field_factors(
+    galaxies: Fluxes, noise: NoiseModel, correlation: float, rng: np.random.Generator
+) -> Array:
+    """Shape (bands, N): factors on the variances that keep their spread, but mix up the fields."""
     observed = galaxies.observed
     ratios = np.where(observed, galaxies.variance / noise.usual_variance(galaxies.flux), 1)
     logs = np.log(ratios.clip(1 / MOST_RARE_RATIO, MOST_RARE_RATIO))
+    logs -= logs.mean(axis=1, keepdims=True)
     # The difference between two galaxies keeps the way in which the bands' errors go together.
     pairs = rng.integers(len(galaxies), size=(2, len(galaxies)))
     one, other = (logs.take(rows, axis=1) for rows in pairs)
-    factors = np.exp((one - other) * observed * np.float32(ERROR_JITTER / 2**0.5))
-    return replace(galaxies, variance=galaxies.variance * factors)
+    steps = (correlation - 1) * logs + ((1 - correlation**2) / 2) ** 0.5 * (one - other)
+    return np.asarray(np.exp(steps * observed))
 
 
 def _whitening(inputs: Array) -> tuple[Array, Array]:

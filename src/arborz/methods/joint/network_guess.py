@@ -44,7 +44,7 @@ class NetworkGuess:
     bin_blur
         A Gaussian is widened by this many bins, or a narrow one could fall between their centres.
     specialists
-        They take the place of the last network for galaxies that lack certain bands.
+        They take the place of `networks` for galaxies that lack certain bands.
     width_cells
         The size of the table in which the bins' widths are looked up.
     """
@@ -61,10 +61,9 @@ class NetworkGuess:
     def __post_init__(self) -> None:
         check_array("densities", self.densities, np.float64, None)
         check_array("edges", self.edges, np.float64, self.n_bins + 1)
-        others = self.specialists.networks if self.specialists else ()
         require(
-            len({each.network.n_inputs for each in self.networks + others}) == 1
-            and len(self.networks) > bool(others)
+            len({each.network.n_inputs for each in self.networks}) == 1
+            and (self.specialists is None or self.specialists.fits(self.networks))
             and self.n_bins % LANES == 0
             and (self.densities > 0).all()
             and (np.diff(self.edges) > 0).all()
@@ -92,11 +91,10 @@ class NetworkGuess:
         scores = aligned_empty((len(inputs), self.n_bins))
         factors = np.empty((len(self.networks), len(inputs)), np.float32)
         factors[:] = self.trust / len(self.networks) / unit
-        pdfs = [network.gaussians(inputs) for network in self.networks[:-1]]
         if self.specialists is None:
-            pdfs.append(self.networks[-1].gaussians(inputs))
+            pdfs = [network.gaussians(inputs) for network in self.networks]
         else:
-            pdfs.append(self.specialists.take_over(self.networks[-1], inputs, factors))
+            pdfs = self.specialists.take_over(self.networks, inputs, factors)
         table = float(self.edges[0]), self.width_cells / np.ptp(self.edges), self._blur_variances
         for k, gaussians in enumerate(pdfs):
             terms = gaussians.means, *_slopes_and_roots(*gaussians, *table)

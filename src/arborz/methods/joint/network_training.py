@@ -1,9 +1,7 @@
 """Training the networks of the first guess, and with them the shares of wrong redshifts."""
 
 from collections.abc import Callable, Iterable, Iterator
-from copy import deepcopy
 from dataclasses import dataclass, replace
-from itertools import cycle, islice
 
 import numpy as np
 
@@ -24,8 +22,6 @@ JUDGED_ROWS = 20_000  # at a time
 WARM_UP_SHARE = 0.25  # of the unmoved steps, over which the learning rate rises; it then falls
 SEARCH_SHARE = 0.4  # of them, after which unlisted mistakes are sought
 MISTAKE_MEMORY = 30  # batches
-SPECIALIST_RATE, SPECIALIST_WARM_UP = 0.011, 10
-SPECIALIST_BATCHES, SPECIALIST_SAME_DEPTH_SHARE = 400, 0.9
 
 
 @dataclass(frozen=True)
@@ -50,15 +46,6 @@ class TrainedNetwork:
             drawn = np.where(z_errors[rows] > 0, labels.draw_redshifts(rng), z[rows])
             parts.append([labels.chances[0], labels.sharpness, drawn])
         return Verdicts(*np.hstack(parts))
-
-    def specialised(self, gap: list[int], n_steps: int, rng: np.random.Generator) -> DensityNetwork:
-        """The network, trained further on copies that all lack the bands in `gap`."""
-        usual = self.batches.settings
-        settings = replace(usual, same_depth_share=SPECIALIST_SAME_DEPTH_SHARE, gap_share=0)
-        source = islice(replace(self.batches, settings=settings).draw(rng, gap), SPECIALIST_BATCHES)
-        learner = _Learner(self.network, deepcopy(self.mistakes), usual.weight_decay)
-        learner.learn(cycle(source), learning_rates(SPECIALIST_RATE, SPECIALIST_WARM_UP, n_steps))
-        return learner.network
 
 
 def train_network(
@@ -85,17 +72,17 @@ def train_network(
     rates = learning_rates(greatest_rate, WARM_UP_SHARE * n_unmoved, n_steps)
 
     start = _untrained(galaxies.z, denoiser.n_inputs, settings, rng)
-    learner = _Learner(start, Mistakes.usual(galaxies.z), settings.weight_decay)
+    learner = Learner(start, Mistakes.usual(galaxies.z), settings.weight_decay)
     batches = Batches(lambda rows, _: galaxies[rows], weights, None, denoiser, settings)
-    learner.learn(batches.draw(rng), rates[:n_early])
+    learner.learn(batches.endless(rng), rates[:n_early])
     pdfs = learner.network.gaussians(inputs[:JUDGED_ROWS])
     if (far := second_solution(galaxies.z[:JUDGED_ROWS], pdfs.peaks)) is not None:
         # No Gaussian reaches so far, so the network would never learn that those labels are right.
         start = _untrained(galaxies.z, denoiser.n_inputs, settings, rng, far)
-        learner = _Learner(start, Mistakes.usual(galaxies.z), settings.weight_decay)
-        learner.learn(batches.draw(rng), rates[:n_early])
+        learner = Learner(start, Mistakes.usual(galaxies.z), settings.weight_decay)
+        learner.learn(batches.endless(rng), rates[:n_early])
     learner.mistakes = learner.mistakes.with_common_shifts(galaxies.z[:JUDGED_ROWS], pdfs.peaks)
-    learner.learn(batches.draw(rng), rates[n_early:n_unmoved])
+    learner.learn(batches.endless(rng), rates[n_early:n_unmoved])
 
     pilot = TrainedNetwork(learner.network, learner.mistakes, batches)
     verdicts = pilot.judge(inputs, galaxies.z, galaxies.z_errors, rng)
@@ -104,7 +91,7 @@ def train_network(
     )
     pool = pool_maker.make(galaxies, inputs, weights, verdicts, rng) if pool_maker else None
     batches = replace(batches, copies_of=bootstrap.copies, pool=pool)
-    learner.mistakes, source = learner.mistakes.without_rare_lines(), batches.draw(rng)
+    learner.mistakes, source = learner.mistakes.without_rare_lines(), batches.endless(rng)
     source = made_ahead(source, BATCHES_AT_ONCE, n_threads)
     for done, part in enumerate(np.array_split(rates[n_unmoved:], 10), 1):
         learner.learn(source, part, shapes_mistakes=True)
@@ -112,8 +99,18 @@ def train_network(
     return TrainedNetwork(learner.network, learner.mistakes, batches, bootstrap.mixture)
 
 
-class _Learner:
-    """A network in training, and the shares of `mistakes` that are learnt with it."""
+class Learner:
+    """A network in training, which allows for `mistakes` among its labels.
+
+    Parameters
+    ----------
+    start : DensityNetwork
+        The network to start from.
+    mistakes : Mistakes
+        `learn` changes their shares in place.
+    weight_decay : float
+        That of AdamW.
+    """
 
     def __init__(self, start: DensityNetwork, mistakes: Mistakes, weight_decay: float) -> None:
         self.mistakes, self._start, self._weight_decay = mistakes, start, weight_decay
@@ -121,21 +118,26 @@ class _Learner:
 
     @property
     def network(self) -> DensityNetwork:
+        """The network as it is now."""
         return replace(self._start, network=self._trainer.network())
+
+    def step(self, batch: Batch, rate: float) -> LabelLikelihood:
+        """Improve the network on one batch, and return what it made of the labels before."""
+        pdfs = self._start.gaussians_of(self._trainer.forward(batch.inputs))
+        labels = LabelLikelihood(pdfs, batch.z, batch.z_errors, self.mistakes)
+        self._trainer.step(labels.gradient(self._start.z_scale), rate, self._weight_decay)
+        return labels
 
     def learn(
         self, source: Iterator[Batch], rates: Iterable[float], shapes_mistakes: bool = False
     ) -> None:
-        for rate, (inputs, z, z_errors, n_real) in zip(rates, source, strict=False):
-            pdfs = self._start.gaussians_of(self._trainer.forward(inputs))
-            labels = LabelLikelihood(pdfs, z, z_errors, self.mistakes)
-            self._trainer.step(labels.gradient(self._start.z_scale), rate, self._weight_decay)
+        """Take a step at each rate, and learn the mistakes too."""
+        for rate, batch in zip(rates, source, strict=False):
+            chances = self.step(batch, rate).chances[:, : batch.n_real]
             if self._trainer.n_steps > MISTAKE_MEMORY:  # at first nothing looks wrong
-                self.mistakes.learn(labels.chances[:, :n_real], 1 / MISTAKE_MEMORY)
+                self.mistakes.learn(chances, 1 / MISTAKE_MEMORY)
             if shapes_mistakes:
-                self.mistakes.learn_shape(
-                    labels.chances[:, :n_real], z[:n_real], 1 / MISTAKE_MEMORY
-                )
+                self.mistakes.learn_shape(chances, batch.z[: batch.n_real], 1 / MISTAKE_MEMORY)
 
 
 def _untrained(

@@ -9,6 +9,7 @@ from arborz.limits import MAX_BANDS
 
 BACKTEST_STEPS = 1200
 SMALL_SAMPLE = 3000  # galaxies
+OPTIMISM_GALAXIES, OPTIMISM_BANDS = 10_000, 5
 BIN_MULTIPLE = 192  # the forest sums this many bins at a time
 MOST_LEAVES = 256  # a leaf's number is one byte
 
@@ -27,10 +28,18 @@ class JointSettings:
         training set.
     same_depth_share, gap_share : float
         The share of the copies that get no further noise, and the share that may lose bands.
-    even_share, gauge_steps
-        Where the training set's own errors scatter: the share of the noisier copies that lose
-        about the same depth in every band, and the most batches that the depth gauge learns from.
-        With 0 there is no gauge.
+    even_losses, slight_share, even_share
+        These hold where the training set's own errors scatter. Of the noisier copies,
+        `slight_share` lose about the same depth in every band, from the first to the second of
+        `even_losses`, in magnitudes. Of the others, `even_share` do so from the second to the last.
+    gauge_steps : int
+        The depth gauge learns from twice as many batches as a network, up to this many. With 0
+        there is no gauge.
+    gauge_slight_share : float
+        The `slight_share` of the gauge's copies that keep their own errors.
+    new_field_share, new_field_correlation : float
+        This share of the gauge's copies get errors like those of another field, which are only this
+        closely correlated with their own. None of them has a slight loss.
     bootstrap_sizes, moved_shares, move_correlations : tuple of float
         For training sets of these sizes: the share of the copies that are moved along the locus,
         and how closely a moved one stays correlated with its parent.
@@ -48,7 +57,12 @@ class JointSettings:
     unmoved_steps_share : float
         The share of those steps, at the start, in which no copy is moved.
     specialist_share : float
-        A specialist for a gap takes this share of those steps again; with 0 there are none.
+        Each network takes this share of those steps again for each gap; with 0 there are no
+        specialists.
+    specialist_optimism : float
+        Specialists partly learn their galaxies by heart, which lowers those galaxies' mean of
+        |PIT - 1/2| by this much. With under five bands left, it falls as the square of their
+        number; and beyond 10,000 galaxies, as the inverse square root of theirs.
     network_rate, weight_decay : float
         AdamW's greatest learning rate, and its weight decay.
     small_set_rate, rate_sizes
@@ -114,8 +128,13 @@ class JointSettings:
     depth_range: float = 2.5
     same_depth_share: float = 0.45
     gap_share: float = 0.15
-    even_share: float = 0.6
-    gauge_steps: int = 4000
+    even_losses: tuple[float, ...] = (0.03, 0.19, 1.2)
+    slight_share: float = 0.2
+    even_share: float = 0.5
+    gauge_steps: int = 8000
+    gauge_slight_share: float = 0.7
+    new_field_share: float = 0.4
+    new_field_correlation: float = 0.44
     bootstrap_sizes: tuple[float, ...] = (500, 4000, 9000, 100_000)
     moved_shares: tuple[float, ...] = (0.95, 0.7, 0.3, 0.1)
     move_correlations: tuple[float, ...] = (0.3, 0.75, 0.9, 0.95)
@@ -130,7 +149,8 @@ class JointSettings:
     step_sizes: tuple[float, ...] = (100, 2000, 9000, 100_000, 1_000_000)
     steps: tuple[float, ...] = (200, 500, 4200, 10_000, 20_000)
     unmoved_steps_share: float = 0.2
-    specialist_share: float = 0.22
+    specialist_share: float = 0.13
+    specialist_optimism: float = 0.0113
     network_rate: float = 0.01
     weight_decay: float = 0.035
     small_set_rate: float = 0.006
@@ -180,6 +200,8 @@ class JointSettings:
 
     def __post_init__(self) -> None:
         # The kernels check no bounds.
+        depth_shares: tuple[str, ...] = ("slight_share", "even_share", "gauge_slight_share")
+        depth_shares += ("new_field_share", "new_field_correlation")
         may_be_zero: tuple[str, ...] = (
             "fine_rows",
             "equal_width_share",
@@ -190,7 +212,7 @@ class JointSettings:
         may_be_zero += ("same_depth_share", "gap_share", "moved_shares", "weight_decay", "trust")
         may_be_zero += ("least_shortage", "moving_share", "drift_share", "move_scatter")
         may_be_zero += ("specialist_share", "mixture_share", "mixture_allowance")
-        may_be_zero += ("even_share", "gauge_steps")
+        may_be_zero += ("gauge_steps", "specialist_optimism", *depth_shares)
         for each in (each for each in fields(self) if each.type is not bool):
             values = np.ravel(getattr(self, each.name))
             is_whole = each.type in (int, tuple[int, ...])
@@ -204,10 +226,10 @@ class JointSettings:
                 f"{each.name} must be {'a whole number' if is_whole else 'finite and'} "
                 f"above zero, not {getattr(self, each.name)!r}",
             )
-        shares = "equal_width_share", "same_depth_share", "gap_share", "even_share"
+        shares = "equal_width_share", "same_depth_share", "gap_share", *depth_shares
         for name in (*shares, "move_correlations"):
             require(np.max(getattr(self, name)) <= 1, f"{name} must be at most 1")
-        for name in ("bootstrap_sizes", "step_sizes", "rate_sizes", "powers"):
+        for name in ("bootstrap_sizes", "step_sizes", "rate_sizes", "powers", "even_losses"):
             require((np.diff(getattr(self, name)) > 0).all(), f"{name} must ascend")
         for holds, rule in (
             (self.n_bins % BIN_MULTIPLE == 0, f"n_bins must be a multiple of {BIN_MULTIPLE}"),
@@ -216,6 +238,7 @@ class JointSettings:
             (2 <= self.n_levels <= 256, "n_levels must be from 2 to 256"),
             (max(self.trust, self.floor) < 10, "trust and floor must be under 10"),
             (len(self.basis_cycles) == 2, "basis_cycles must be two numbers"),
+            (len(self.even_losses) == 3, "even_losses must be three numbers"),
             (len(self.rate_sizes) == 2, "rate_sizes must be two numbers"),
             (0.01 <= self.holdout_share <= 0.25, "holdout_share must be from 0.01 to 0.25"),
             (
@@ -239,9 +262,8 @@ class JointSettings:
     def for_backtest(self) -> "JointSettings":
         """The settings of the backtest's model, which is quick and always adapts."""
         steps = tuple(min(steps, BACKTEST_STEPS) for steps in self.steps)
-        return replace(
-            self, steps=steps, least_shortage=0, backtest=False, refit_share=1, specialist_share=0
-        )
+        quick = replace(self, steps=steps, gauge_steps=min(self.gauge_steps, BACKTEST_STEPS))
+        return replace(quick, least_shortage=0, backtest=False, refit_share=1, specialist_share=0)
 
     def holdout_size(self, n_galaxies: int) -> int:
         """The number of galaxies in each holdout."""
@@ -261,6 +283,11 @@ class JointSettings:
     def specialist_steps(self, n_galaxies: float) -> int:
         """The number of batches that a specialist learns from."""
         return round(self.specialist_share * self.network_steps(n_galaxies))
+
+    def optimism(self, n_galaxies: int, n_bands: int) -> float:
+        """How much narrower the PIT is on the galaxies that specialists learnt these bands of."""
+        factor = min(OPTIMISM_GALAXIES / n_galaxies, 1) ** 0.5
+        return float(self.specialist_optimism * factor * min(n_bands / OPTIMISM_BANDS, 1) ** 2)
 
     @property
     def leaf_unit(self) -> float:

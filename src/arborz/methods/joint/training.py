@@ -13,19 +13,19 @@ from arborz.engine.threads import thread_map
 from arborz.engine.trees.binning import Binning
 from arborz.methods.joint import adapting
 from arborz.methods.joint.boosting import Problem, average, booster_row_bytes, tree_levels
-from arborz.methods.joint.calibration import Holdouts, with_true_stack, with_uniform_pit
+from arborz.methods.joint.calibration import Holdouts, with_true_stack
 from arborz.methods.joint.classifier import FluxClassifier
 from arborz.methods.joint.density_network import DensityNetwork
 from arborz.methods.joint.fading_fit import fit_fading, with_true_noisy_stack
 from arborz.methods.joint.first_guess import best_mixture_share, first_guess
-from arborz.methods.joint.fold_networks import judge_labels, specialist_jobs, train_networks
+from arborz.methods.joint.fold_networks import judge_labels, train_networks
 from arborz.methods.joint.forest import JointForest
 from arborz.methods.joint.label_likelihood import Verdicts
 from arborz.methods.joint.network_training import TrainedNetwork
 from arborz.methods.joint.prepared import Prepared
 from arborz.methods.joint.projections import random_directions
 from arborz.methods.joint.settings import JointSettings
-from arborz.methods.joint.specialists import Specialists
+from arborz.methods.joint.specialist_training import in_teams, specialist_jobs, with_uniform_pit
 from arborz.methods.joint.training_bounds import fit_bounds
 from arborz.methods.joint.tuning import Trial, refit, tune
 from arborz.methods.protocols import Guess
@@ -167,7 +167,7 @@ def _final_forest(
     rng: np.random.Generator,
 ) -> JointForest:
     """The forest of all networks and rows, with the power and fading of the `calibrated` one."""
-    task, settings, denoiser = prepared.task, prepared.settings, prepared.denoiser
+    task, settings = prepared.task, prepared.settings
     guess_with = partial(first_guess, trained, mixture_share, prepared, problem)
     n_galaxies = task.sample.n_galaxies
     saw_enough = settings.holdout_size(n_galaxies) < settings.refit_share * n_galaxies
@@ -175,12 +175,10 @@ def _final_forest(
     seeds = rng.integers(2**31, size=n_forests - len(runs)).tolist()
 
     # One forest keeps only one thread busy, so the specialists are trained meanwhile.
-    by_gap = specialist_jobs(prepared, trained[0], rng)
     jobs: list[Callable[[], Any]] = [partial(refit, problem, guess_with(), trial, seeds, task)]
-    jobs += by_gap.values()
-    grown, *networks = thread_map(lambda job: job(), jobs, task.n_threads)
-    layout = denoiser.n_values, denoiser.n_bands
-    specialists = Specialists(tuple(networks), tuple(by_gap), *layout) if networks else None
+    jobs += specialist_jobs(prepared, trained, rng)
+    grown, *trainees = thread_map(lambda job: job(), jobs, task.n_threads)
+    specialists = in_teams(trainees, prepared)
 
     forest = average(problem, guess_with(specialists), runs + grown, calibrated.power)
     forest = with_true_stack(replace(forest, fading=calibrated.fading), problem)
