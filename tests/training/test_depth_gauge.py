@@ -85,6 +85,13 @@ def test_the_gauge_keeps_pdfs_sharp_at_the_training_depth_and_wide_beyond_it(mod
     assert own + shallower < sum(log_losses(trained(replace(settings, gauge_steps=0)))) - 0.05
 
 
+@pytest.mark.parametrize("share", [0, 1])
+def test_a_gauge_can_learn_from_one_kind_of_field_alone(tiny_joint, share):
+    model = trained(replace(tiny_joint, new_field_share=share), galaxies(300))
+    deep, shallow = (shares_of(model, galaxies(200, loss, seed=1)[0]).mean() for loss in (0, 1))
+    assert shallow > deep + 0.3
+
+
 def test_errors_that_do_not_scatter_need_no_gauge(tiny_joint):
     X, z = galaxies(300)
     X[:, 3:] = 1

@@ -12,7 +12,7 @@ from arborz.engine.network.fitting import random_network
 from arborz.evaluation.metrics import cumulative, truth_terms
 from arborz.methods.joint import training
 from arborz.methods.joint.density_network import N_OUTPUTS, DensityNetwork
-from arborz.methods.joint.specialist_training import with_uniform_pit
+from arborz.methods.joint.specialist_calibration import with_uniform_pit
 from arborz.methods.joint.specialists import Specialists
 
 SLOPES = np.array([1, 2, 3])

@@ -25,7 +25,8 @@ from arborz.methods.joint.network_training import TrainedNetwork
 from arborz.methods.joint.prepared import Prepared
 from arborz.methods.joint.projections import random_directions
 from arborz.methods.joint.settings import JointSettings
-from arborz.methods.joint.specialist_training import in_teams, specialist_jobs, with_uniform_pit
+from arborz.methods.joint.specialist_calibration import with_uniform_pit
+from arborz.methods.joint.specialist_training import in_teams, specialist_jobs
 from arborz.methods.joint.training_bounds import fit_bounds
 from arborz.methods.joint.tuning import Trial, refit, tune
 from arborz.methods.protocols import Guess
