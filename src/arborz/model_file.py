@@ -14,7 +14,7 @@ import json
 import pickle
 import zipfile
 from pathlib import Path
-from typing import Any, ClassVar, Protocol, TypeVar, overload, runtime_checkable
+from typing import Any, ClassVar, Protocol, overload, runtime_checkable
 
 import numpy as np
 
@@ -38,16 +38,13 @@ class Storable(Protocol):
         """What the model reads and how it was trained, in lines for a person."""
 
 
-Stored = TypeVar("Stored", bound=Storable)
-
-
 def save(model: Storable, path: str | Path) -> None:
     """Write `model`. A failure leaves any earlier file at `path` whole."""
     write_payload(to_payload(model), path)
 
 
 @overload
-def load(path: str | Path, cls: type[Stored]) -> Stored: ...
+def load[Stored: Storable](path: str | Path, cls: type[Stored]) -> Stored: ...
 @overload
 def load(path: str | Path, cls: None = None) -> Storable: ...
 def load(path: str | Path, cls: type[Storable] | None = None) -> Storable:
@@ -110,7 +107,7 @@ def to_payload(model: Storable) -> dict[str, Any]:
 
 
 @overload
-def from_payload(payload: object, cls: type[Stored], source: str) -> Stored: ...
+def from_payload[Stored: Storable](payload: object, cls: type[Stored], source: str) -> Stored: ...
 @overload
 def from_payload(payload: object, cls: None, source: str) -> Storable: ...
 def from_payload(payload: object, cls: type[Storable] | None, source: str) -> Storable:

@@ -33,7 +33,7 @@ class TableReader:
         The estimator, of which only the parameters are read.
     """
 
-    options: "ArborZ"
+    options: ArborZ
 
     def training(
         self, X: Any, per_row: list[Array], z_errors: Array | None

@@ -3,13 +3,11 @@
 import math
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import click
 
 from arborz.errors import require
-
-Command = TypeVar("Command", bound=Callable[..., Any])
 
 PATH = click.Path(path_type=Path)
 
@@ -24,12 +22,16 @@ def numbers(text: str) -> list[float]:
     return [float(number) for number in names(text)]
 
 
-def columns_flag(flag: str, text: str, *name: str) -> Callable[[Command], Command]:
+def columns_flag[Command: Callable[..., Any]](
+    flag: str, text: str, *name: str
+) -> Callable[[Command], Command]:
     """Return a flag that takes several column names, with its help, and perhaps its option."""
     return click.option(flag, *name, type=names, metavar="A,B,...", help=text)
 
 
-def folder_flag(default: str, outputs: Mapping[str, str]) -> Callable[[Command], Command]:
+def folder_flag[Command: Callable[..., Any]](
+    default: str, outputs: Mapping[str, str]
+) -> Callable[[Command], Command]:
     """Return the flag -o of a command that writes these files in one folder."""
     return click.option(
         "-o",
@@ -41,7 +43,9 @@ def folder_flag(default: str, outputs: Mapping[str, str]) -> Callable[[Command],
     )
 
 
-def with_flags(flags: Sequence[Callable[[Command], Command]]) -> Callable[[Command], Command]:
+def with_flags[Command: Callable[..., Any]](
+    flags: Sequence[Callable[[Command], Command]],
+) -> Callable[[Command], Command]:
     """Return a decorator that gives a command these flags, in this order."""
 
     def decorate(command: Command) -> Command:

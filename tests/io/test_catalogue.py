@@ -91,7 +91,7 @@ IN_MEMORY = {
     "masked arrays": lambda table: table | {"g": np.ma.array(masked(table)["g"])},
     "shuffled index": lambda table: pd.DataFrame(table, index=np.arange(N)[::-1] + 5),
     "ids as index": indexed,
-    "nullable": lambda table: pd.DataFrame(table).convert_dtypes(convert_integer=False),
+    "nullable": lambda table: pd.DataFrame(table).convert_dtypes(),
     "arrow backend": lambda table: pa.table(table).to_pandas(types_mapper=pd.ArrowDtype),
     "categories": lambda table: pd.DataFrame(table).astype({"object_id": "category"}),
     "astropy": masked,

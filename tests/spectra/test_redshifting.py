@@ -41,7 +41,7 @@ def fitted(flux, z, bands=BANDS, variance=None):
 def galaxies(integrated):
     rng = np.random.default_rng(0)
     kinds, z = rng.integers(39, size=N_GALAXIES), rng.uniform(0.1, 0.9, N_GALAXIES)
-    flux = np.array(list(map(integrated, kinds, z)))
+    flux = np.array(list(map(integrated, kinds, z, strict=True)))
     return kinds, z, flux / flux[:, 3:4]
 
 
@@ -74,5 +74,5 @@ def test_a_galaxy_moves_to_its_templates_colours(galaxies, integrated, unobserve
     seen, variance = flux.copy(), (0.005 * flux) ** 2
     seen[:, unobserved], variance[:, unobserved] = 0, 1e30
     moved = fitted(seen, z, variance=variance).fluxes_at(np.arange(N_GALAXIES), z + 0.3)
-    true = colours(list(map(integrated, kinds, z + 0.3)))
+    true = colours(list(map(integrated, kinds, z + 0.3, strict=True)))
     assert abs(colours(moved) - true).mean() < 0.25 * abs(colours(flux) - true).mean()

@@ -2,17 +2,15 @@
 
 from collections.abc import Callable
 from contextlib import suppress
-from typing import TypeVar, cast
+from typing import cast
 
 from numba import njit
 
 from arborz.engine.fingerprint import note_source
 from arborz.engine.kernel_cache import KernelCache
 
-Function = TypeVar("Function", bound=Callable[..., object])
 
-
-def kernel(function: Function) -> Function:
+def kernel[Function: Callable[..., object]](function: Function) -> Function:
     """Compile on first use, release the GIL, and keep the machine code for later runs.
 
     There is no `fastmath`: it would let a galaxy's result depend on its place in a vectorised loop.
@@ -24,7 +22,7 @@ def kernel(function: Function) -> Function:
     return cast(Function, compiled)
 
 
-def inlined(function: Function) -> Function:
+def inlined[Function: Callable[..., object]](function: Function) -> Function:
     """Make a small helper of the kernels, which is compiled into each of them."""
     note_source(function)
     return cast(Function, njit(error_model="numpy", forceinline=True)(function))

@@ -9,20 +9,17 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from itertools import islice
-from typing import Any, TypeVar
+from typing import Any
 
 from arborz.errors import require
 
-Task = TypeVar("Task")
-Result = TypeVar("Result")
 Map = Callable[[Callable[[Any], Any], Iterable[Any]], list[Any]]
 
 
 def thread_count(n_threads: int | None = None) -> int:
     """`n_threads` if given, else NUMBA_NUM_THREADS (which ceci sets), else the usable cores."""
     if n_threads is None:
-        cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-        n_threads = int(os.environ.get("NUMBA_NUM_THREADS") or cores or 1)
+        n_threads = int(os.environ.get("NUMBA_NUM_THREADS") or os.process_cpu_count() or 1)
     require(n_threads >= 1, f"n_threads must be at least 1, not {n_threads}")
     return n_threads
 
@@ -37,7 +34,7 @@ def thread_pool(n_threads: int) -> Iterator[Map]:
         yield lambda work, tasks: list(pool.map(work, tasks))
 
 
-def thread_map(
+def thread_map[Task, Result](
     work: Callable[[Task], Result], tasks: Iterable[Task], n_threads: int | None = None
 ) -> list[Result]:
     """The result of `work` for each task, in the order of the tasks."""
@@ -52,7 +49,7 @@ def row_blocks(n_rows: int, block_rows: int) -> list[slice]:
     return [slice(k * n_rows // n_blocks, (k + 1) * n_rows // n_blocks) for k in range(n_blocks)]
 
 
-def made_ahead(items: Iterator[Result], n_at_once: int, n_threads: int) -> Iterator[Result]:
+def made_ahead[Result](items: Iterator[Result], n_at_once: int, n_threads: int) -> Iterator[Result]:
     """The same items. Given a second thread, it makes the next `n_at_once` while these are used.
 
     It may make more than are used, so nothing else may draw on their random generator.

@@ -56,7 +56,7 @@ class AddgalsModel:
     colour_correlation: float
 
     @classmethod
-    def load(cls) -> "AddgalsModel":
+    def load(cls) -> AddgalsModel:
         """Read the parameters that `tools/fit_addgals.py` fitted."""
         return cls(**json.loads(FITTED_MODEL.read_text()))
 

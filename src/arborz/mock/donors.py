@@ -36,7 +36,7 @@ class Donors:
     residual_widths: Array
 
     @classmethod
-    def load(cls) -> "Donors":
+    def load(cls) -> Donors:
         """Read the table that ships with the package."""
         with np.load(DONOR_TABLE) as table:
             return cls(**{name: table[name].astype(float) for name in table})

@@ -75,7 +75,7 @@ class Cone:
     cell_size: float
 
     @classmethod
-    def at_random(cls, area: float, size: float, rng: np.random.Generator) -> "Cone":
+    def at_random(cls, area: float, size: float, rng: np.random.Generator) -> Cone:
         """Look at so many square degrees, from a random place and in a random direction."""
         radius = 2 * np.arcsin(np.radians(np.sqrt(area / (4 * np.pi))))
         axes = Rotation.from_quat(rng.standard_normal(4)).as_matrix()

@@ -39,7 +39,7 @@ class Measurements:
         Shape (N, columns): the catalogue's values, in the order of `photometry.columns`.
     """
 
-    def __init__(self, photometry: "Photometry", raw: Array) -> None:
+    def __init__(self, photometry: Photometry, raw: Array) -> None:
         self.photometry, self.raw = photometry, raw
         self._n_bands = len(photometry.bands)
         self._zero_point = photometry.flux_zero_point

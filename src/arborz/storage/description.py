@@ -6,7 +6,6 @@ Each entry of a description has one of four forms: `{"part": tag, "fields": {nam
 
 from collections.abc import Mapping
 from dataclasses import fields, is_dataclass
-from types import UnionType
 from typing import Any, Literal, Union, get_args, get_origin, get_type_hints
 
 import numpy as np
@@ -68,11 +67,11 @@ def _has_type(value: Any, hint: Any) -> bool:
         return True
     if hint == Array:
         return isinstance(value, np.ndarray)
-    if origin in (Union, UnionType):
+    if origin is Union:
         return any(_has_type(value, choice) for choice in arguments)
     if origin is Literal:
         return value in arguments
     if origin is tuple and isinstance(value, tuple):
         hints = arguments[:1] * len(value) if arguments[-1] is ... else arguments
-        return len(hints) == len(value) and all(map(_has_type, value, hints))
+        return len(hints) == len(value) and all(map(_has_type, value, hints, strict=True))
     return isinstance(value, int | float if hint is float else origin or hint)

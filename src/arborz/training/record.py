@@ -55,7 +55,7 @@ class Record:
     adaptation: Adaptation | None = None
 
     def describe(
-        self, photometry: Photometry, grid: Grid, coverage: "Coverage", reading: dict[str, str]
+        self, photometry: Photometry, grid: Grid, coverage: Coverage, reading: dict[str, str]
     ) -> str:
         """The lines that `arborz info` prints for a model with these parts.
 

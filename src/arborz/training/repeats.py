@@ -145,7 +145,7 @@ class _Lineup(NamedTuple):
     """The number of rows that share the key, without the controls."""
     is_control: Array
 
-    def part(self, places: Array) -> "_Lineup":
+    def part(self, places: Array) -> _Lineup:
         return _Lineup(*(column[places] for column in self))
 
 

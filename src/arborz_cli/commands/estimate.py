@@ -103,7 +103,7 @@ def command(
     click.echo(f"Wrote {' and '.join(str(path) for path in (output, table) if path)}")
 
 
-def _job(trained: "Model", catalogue: "Catalogue", flags: dict[str, Any]) -> "EstimationJob":
+def _job(trained: Model, catalogue: Catalogue, flags: dict[str, Any]) -> EstimationJob:
     """The job that the stage would make of these flags. RAIL's import would outlast a small one."""
     from arborz.engine.threads import thread_count
     from rail.arborz_stages.job import EstimationJob, adapted_model
@@ -119,7 +119,7 @@ def _job(trained: "Model", catalogue: "Catalogue", flags: dict[str, Any]) -> "Es
     return EstimationJob(model, catalogue, options, thread_count(options["n_threads"]))
 
 
-def _check_columns(catalogue: "Catalogue", photometry: "Photometry", flags: dict[str, Any]) -> None:
+def _check_columns(catalogue: Catalogue, photometry: Photometry, flags: dict[str, Any]) -> None:
     """Name the flag that maps the catalogue's columns to the model's, where they differ."""
     if flags["redshift_col"]:
         catalogue.require([flags["redshift_col"]])

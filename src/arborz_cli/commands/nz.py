@@ -95,7 +95,7 @@ def _world() -> Any:
     return MPI.COMM_WORLD
 
 
-def _table(nz: "Distributions") -> list[str]:
+def _table(nz: Distributions) -> list[str]:
     lines = ["bin        zmode     galaxies  kept             mean            width  error/(1+z)"]
     edges = nz.binning.edges if nz.binning else ()
     for index, (mean, error) in enumerate(zip(nz.means, nz.mean_errors, strict=True)):

@@ -96,7 +96,7 @@ def input_files(catalogue: Path, flags: dict[str, Any]) -> list[Any]:
     return [catalogue, flags["target_sample"], flags["simulations"], *(flags["filter_list"] or ())]
 
 
-def planned(catalogue: Path, flags: dict[str, Any]) -> "TrainingPlan":
+def planned(catalogue: Path, flags: dict[str, Any]) -> TrainingPlan:
     """Check `TRAINING_FLAGS`, read the catalogue, and show what was picked from it."""
     for field in CLASSIC_FIELDS:
         require(

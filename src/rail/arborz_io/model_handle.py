@@ -1,7 +1,5 @@
 """The RAIL handle of a model file, and the forms in which a model can reach a stage."""
 
-from __future__ import annotations
-
 from typing import Any
 
 from rail.core.data import DataHandle, ModelHandle
@@ -10,7 +8,7 @@ from rail.core.model import Model as RailModel
 from arborz import model_file
 from arborz.errors import ArborZError
 from rail.arborz_io.handles import is_unset, path_of
-from rail.arborz_io.model_source import ModelT, OpenModel
+from rail.arborz_io.model_source import OpenModel
 from rail.arborz_io.provenance import file_name
 
 
@@ -32,7 +30,9 @@ class SafeModelHandle(ModelHandle):
         model_file.write_payload(data, path)
 
 
-def open_model(source: Any, model_class: type[ModelT]) -> OpenModel[ModelT]:
+def open_model[ModelT: model_file.Storable](
+    source: Any, model_class: type[ModelT]
+) -> OpenModel[ModelT]:
     """Return the model in a path, a handle, a payload, RAIL's wrapper or a fitted estimator."""
     if path := path_of(source):
         return OpenModel.read(path, model_class)

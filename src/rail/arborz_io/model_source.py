@@ -2,16 +2,14 @@
 
 import os
 from dataclasses import dataclass, field
-from typing import Any, Generic, Self, TypeVar
+from typing import Any, Self
 
 from arborz import model_file
 from rail.arborz_io.provenance import file_name
 
-ModelT = TypeVar("ModelT", bound=model_file.Storable)
-
 
 @dataclass(frozen=True)
-class OpenModel(Generic[ModelT]):
+class OpenModel[ModelT: model_file.Storable]:
     """A model, and where it came from.
 
     Attributes

@@ -3,8 +3,6 @@
 qp takes seconds to import, so files are written without it. Tests compare them with its own.
 """
 
-from __future__ import annotations
-
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any

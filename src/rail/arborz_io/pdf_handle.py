@@ -1,7 +1,5 @@
 """The RAIL handle of an estimator's output, which reads the file only when asked."""
 
-from __future__ import annotations
-
 import os
 import weakref
 from pathlib import Path

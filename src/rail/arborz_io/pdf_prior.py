@@ -1,7 +1,5 @@
 """Read a prior N(z) from a qp file or Ensemble."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Collect an estimator's output chunk by chunk, in a qp file or in memory."""
 
-from __future__ import annotations
-
 from pathlib import Path
 
 import numpy as np

@@ -1,7 +1,5 @@
 """The columns that an estimator adds on request: further summaries, and the catalogue's own."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Mapping
 from typing import Any

@@ -1,11 +1,9 @@
 """What an informer and an estimator do alike: take options, take input, and report."""
 
-from __future__ import annotations
-
 import logging
 import os
 from collections.abc import Callable, Iterable
-from typing import Any, ClassVar, TypeVar
+from typing import Any, ClassVar
 
 from rail.core.data import DataHandle
 from rail.core.stage import RailStage
@@ -17,10 +15,8 @@ from rail.arborz_io.handles import is_unset
 from rail.arborz_stages import options
 from rail.arborz_stages.outputs import AtomicOutputStage
 
-StageT = TypeVar("StageT", bound=RailStage)
 
-
-def unregistered(stage_class: type[StageT]) -> type[StageT]:
+def unregistered[StageT: RailStage](stage_class: type[StageT]) -> type[StageT]:
     """Keep a base class off RAIL's list of stages, where ceci puts any class that has `run`."""
     del RailStage.pipeline_stages[stage_class.name]
     return stage_class

@@ -1,7 +1,5 @@
 """What a stage's options, and its catalogue's names and units, say of the bands' errors."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from typing import Any
 

@@ -1,7 +1,5 @@
 """The estimator that ArborZ's methods and its rival share: catalogue in, qp file out."""
 
-from __future__ import annotations
-
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Any

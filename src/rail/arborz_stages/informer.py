@@ -1,7 +1,5 @@
 """The informer that ArborZ's methods and its rival share: catalogue in, model file out."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from typing import Any
 

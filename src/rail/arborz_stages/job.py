@@ -3,8 +3,6 @@
 The stages and `arborz estimate` share it. It imports neither RAIL nor qp, which take seconds.
 """
 
-from __future__ import annotations
-
 import dataclasses
 import math
 from collections import deque

@@ -1,18 +1,14 @@
 """Share rows and a file among MPI ranks, and let them fail together. `comm` may be None."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from arborz.errors import ArborZError
 from arborz.storage import files
 from arborz.storage.hdf5_layout import Writable
 from rail.arborz_io.page_cache import written_through
-
-T = TypeVar("T")
 
 
 def is_first(comm: Any) -> bool:
@@ -26,7 +22,7 @@ def own_rows(comm: Any, n_rows: int) -> range:
     return range(n_rows * rank // size, n_rows * (rank + 1) // size)
 
 
-def from_all_ranks(comm: Any, value: T) -> list[T]:
+def from_all_ranks[T](comm: Any, value: T) -> list[T]:
     """Return each rank's `value`, in the order of the ranks."""
     return [value] if comm is None else list(comm.allgather(value))
 

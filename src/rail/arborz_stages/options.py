@@ -1,7 +1,5 @@
 """The options that the stages share, and where an unset one gets its value."""
 
-from __future__ import annotations
-
 import copy
 import dataclasses
 from collections.abc import Sequence

@@ -1,7 +1,5 @@
 """A stage that gives its output files their names itself."""
 
-from __future__ import annotations
-
 import atexit
 import gc
 from collections.abc import Iterable

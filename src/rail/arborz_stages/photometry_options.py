@@ -1,7 +1,5 @@
 """What a stage's options, and the unit that its catalogue states, say of the photometry."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import replace

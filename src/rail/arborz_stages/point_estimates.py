@@ -4,8 +4,6 @@ RAIL computes them through qp, and `zbest` one galaxy at a time, far slower than
 themselves. Rubin's catalogue tags ask for `zbest`, so it has to keep up.
 """
 
-from __future__ import annotations
-
 import numpy as np
 from numpy.typing import NDArray
 

@@ -1,7 +1,5 @@
 """Reading a target sample, or simulations, into the columns of the training set."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any

@@ -1,7 +1,5 @@
 """The stage that scores up to eight estimators against the true redshifts."""
 
-from __future__ import annotations
-
 import logging
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any

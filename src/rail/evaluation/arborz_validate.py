@@ -1,7 +1,5 @@
 """The stage that judges a training set by its own out-of-fold PDFs."""
 
-from __future__ import annotations
-
 from typing import TYPE_CHECKING, Any
 
 import numpy as np

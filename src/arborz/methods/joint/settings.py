@@ -259,7 +259,7 @@ class JointSettings:
         ):
             require(holds, rule)
 
-    def for_backtest(self) -> "JointSettings":
+    def for_backtest(self) -> JointSettings:
         """The settings of the backtest's model, which is quick and always adapts."""
         steps = tuple(min(steps, BACKTEST_STEPS) for steps in self.steps)
         quick = replace(self, steps=steps, gauge_steps=min(self.gauge_steps, BACKTEST_STEPS))

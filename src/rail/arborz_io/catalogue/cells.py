@@ -1,7 +1,7 @@
 """Turn a column, as any of the libraries holds it, into numbers or into IDs."""
 
 from collections.abc import Iterable
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 #: A numpy array, masked or not, or a pandas or pyarrow array.
-Column: TypeAlias = Any
+type Column = Any
 
 #: What people and programs write for an empty cell, in lower case.
 EMPTY_WORDS = ("", "-", "--", "---", "...", "?", "na", "n/a", "#n/a", "<na>", "null", "none", "\\n")
@@ -251,7 +251,7 @@ def _numpy_to_arrow(values: NDArray[Any], mask: NDArray[np.bool_] | None) -> pa.
         mask = mask | np.isnan(values)
     try:
         return pa.array(values, mask=mask, from_pandas=True)
-    except (OverflowError, pa.ArrowInvalid, pa.ArrowTypeError):  # huge integers, or mixed types
+    except OverflowError, pa.ArrowInvalid, pa.ArrowTypeError:  # huge integers, or mixed types
         if all(isinstance(cell, int) and 0 <= cell < 2**64 for cell in values):
             return pa.array(values, pa.uint64(), mask=mask)
         return pa.array([None if cell is None else str(cell) for cell in values], mask=mask)

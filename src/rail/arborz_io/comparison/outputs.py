@@ -1,7 +1,5 @@
 """The outputs of a comparison or a validation as RAIL holds them, and writing all or none."""
 
-from __future__ import annotations
-
 import json
 from collections.abc import Sequence
 from pathlib import Path

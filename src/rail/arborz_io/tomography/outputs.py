@@ -1,7 +1,5 @@
 """The calibrated N(z), as qp and sacc hold them."""
 
-from __future__ import annotations
-
 from typing import TYPE_CHECKING, Any
 
 import numpy as np

@@ -1,7 +1,5 @@
 """One pass over a target, which ends in all of a stage's outputs or in none."""
 
-from __future__ import annotations
-
 import functools
 import operator
 from collections.abc import Callable, Iterator

@@ -1,7 +1,5 @@
 """A target with its weights and any given bins: checked, sampled, and then streamed."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Any, NamedTuple
 

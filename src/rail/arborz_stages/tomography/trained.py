@@ -1,7 +1,5 @@
 """What the classifier and the summarizers share: a trained model, and the spectra behind it."""
 
-from __future__ import annotations
-
 import dataclasses
 import os
 from contextlib import ExitStack

@@ -1,7 +1,5 @@
 """ArborZ's RAIL stages: photometric redshift PDFs from boosted decision trees."""
 
-from __future__ import annotations
-
 import dataclasses
 import logging
 from typing import Any

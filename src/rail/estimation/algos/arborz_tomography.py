@@ -1,7 +1,5 @@
 """Tomography's stages: the whole job, a classifier, and two summarizers."""
 
-from __future__ import annotations
-
 from contextlib import ExitStack
 from typing import TYPE_CHECKING, Any
 

@@ -1,7 +1,5 @@
 """RAIL stages for the paper's rival, a committee of neural networks in the manner of ANNz."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 from typing import Any
 
