@@ -22,11 +22,12 @@ class DepthGauge:
     network
         From `Denoiser.gauge_inputs` to the logit of each band's expected share.
     least_share
-        This much is taken off, so that most galaxies at the training depth have no share at all.
+        This much is taken off, so that a galaxy that is plainly at the training depth has no share.
+        More would hide a slight loss: a twentieth of a magnitude is a share of 0.09.
     """
 
     network: Network
-    least_share: float = 0.05
+    least_share: float = 0.01
 
     def __post_init__(self) -> None:
         require(0 <= self.least_share < 1, "the depth gauge is malformed")

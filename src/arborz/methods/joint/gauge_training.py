@@ -66,19 +66,15 @@ def _copies(
     """Endless gauge inputs of shape (N, inputs), with the true shares of shape (N, bands)."""
     noise, n_rows = denoiser.noise, BATCH_ROWS * BATCHES_AT_ONCE
     n_new = round(settings.new_field_share * n_rows)
-    # A slight loss shows only beside errors that the training set has. Another field's own errors
-    # would be taken for one.
-    as_known = replace(settings, slight_share=settings.gauge_slight_share)
-    as_new = replace(settings, slight_share=0)
+    # New fields have slight losses too, so the gauge doubts where one galaxy cannot tell.
+    settings = replace(settings, slight_share=settings.gauge_slight_share)
     while True:
         own, kinds = galaxies[rng.integers(len(galaxies), size=n_rows)], rng.random(n_rows)
         factors = _new_field_factors(own, noise, settings.new_field_correlation, rng)
         own.variance[:, :n_new] *= factors[:, :n_new]
         lacks_errors = (kinds < NO_ERRORS_SHARE) & own.observed
         np.copyto(own.variance, noise.usual_variance(own.flux), where=lacks_errors)
-        new, known = np.split(np.arange(n_rows), [n_new])
-        copies = at_random_depths(own[new], denoiser, as_new, rng)
-        copies = copies.joined(at_random_depths(own[known], denoiser, as_known, rng))
+        copies = at_random_depths(own, denoiser, settings, rng)
         shares = 1 - own.variance / copies.variance
         deeper = (kinds > 1 - DEEPER_SHARE) & (shares == 0) & copies.observed
         copies.variance[deeper] *= rng.uniform(0.1, 1, deeper.sum())

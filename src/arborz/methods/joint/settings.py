@@ -36,10 +36,10 @@ class JointSettings:
         The depth gauge learns from twice as many batches as a network, up to this many. With 0
         there is no gauge.
     gauge_slight_share : float
-        The `slight_share` of the gauge's copies that keep their own errors.
+        The `slight_share` of the gauge's copies.
     new_field_share, new_field_correlation : float
         This share of the gauge's copies get errors like those of another field, which are only this
-        closely correlated with their own. None of them has a slight loss.
+        closely correlated with their own.
     bootstrap_sizes, moved_shares, move_correlations : tuple of float
         For training sets of these sizes: the share of the copies that are moved along the locus,
         and how closely a moved one stays correlated with its parent.
@@ -132,8 +132,8 @@ class JointSettings:
     slight_share: float = 0.2
     even_share: float = 0.5
     gauge_steps: int = 8000
-    gauge_slight_share: float = 0.7
-    new_field_share: float = 0.4
+    gauge_slight_share: float = 0.75
+    new_field_share: float = 0.3
     new_field_correlation: float = 0.44
     bootstrap_sizes: tuple[float, ...] = (500, 4000, 9000, 100_000)
     moved_shares: tuple[float, ...] = (0.95, 0.7, 0.3, 0.1)
