@@ -15,12 +15,12 @@ OPTIONS = {"bands": BANDS, "err_bands": [f"{b}_err" for b in BANDS], "flux_zero_
 PATTERNS = np.exp(0.3 * np.array([[1, -1, 0], [0, 1, -1], [-1, 0, 1]]))
 
 
-def galaxies(n_rows, loss=0.0, seed=0):
+def galaxies(n_rows, loss=0.0, seed=0, patterns=PATTERNS):
     """Three fields, each with one shallow band. The true noise is a tenth of the stated errors."""
     rng = np.random.default_rng(seed)
     z = rng.uniform(0.2, 1.8, n_rows)
     flux = rng.uniform(15, 30, (n_rows, 1)) * np.exp(np.outer(z - 1, [-0.3, 0, 0.3]))
-    errors = PATTERNS[rng.integers(3, size=n_rows)] * rng.lognormal(0, 0.02, flux.shape)
+    errors = patterns[rng.integers(3, size=n_rows)] * rng.lognormal(0, 0.02, flux.shape)
     added = np.sqrt(10 ** (0.8 * loss) - 1)
     return np.hstack([rng.normal(flux, np.hypot(0.1, added)), np.hypot(errors, added)]), z
 
@@ -53,10 +53,16 @@ def test_the_gauge_finds_the_share_of_added_variance(model, loss):
     assert np.mean(abs(shares_of(model, X) - true)) < 0.08
 
 
-def test_the_gauge_finds_a_slight_loss_beside_errors_that_it_knows(model):
-    X = galaxies(500, 0.1, seed=1)[0]
-    true = (10 ** (0.8 * 0.1) - 1) / X[:, 3:] ** 2
-    assert shares_of(model, X).mean() > 0.5 * true.mean()
+@pytest.mark.parametrize("patterns", [PATTERNS, 1 / PATTERNS], ids=["known fields", "new fields"])
+@pytest.mark.parametrize("loss", [0.05, 0.1])
+def test_the_gauge_finds_a_slight_loss(model, loss, patterns):
+    X, z = galaxies(1000, loss, seed=1, patterns=patterns)
+    true = (10 ** (0.8 * loss) - 1) / X[:, 3:] ** 2
+    assert shares_of(model, X).mean() == pytest.approx(true.mean(), rel=0.2)
+    # The colour g - i gives the redshift to this much, which is the best that a PDF can do.
+    width = np.hypot(0.1, np.sqrt(10 ** (0.8 * loss) - 1)) * 2**0.5 / (0.6 * 21.7)
+    best = np.log(width * np.sqrt(2 * np.pi * np.e))
+    assert score_pdfs(model.estimate(X).pdf, model.grid.points, z)["nll"] < best + 0.25
 
 
 def test_new_fields_have_other_errors_of_the_same_spread(model):
