@@ -11,7 +11,7 @@ from arborz.engine.network.fitting import Trainer, random_network
 from arborz.engine.network.layers import BLOCK_ROWS, activate, apply_layer
 from arborz.methods.joint.density_network import DensityNetwork
 from arborz.methods.joint.label_likelihood import LabelLikelihood
-from arborz.methods.joint.network_guess import NetworkGuess, _add_log_ratios
+from arborz.methods.joint.network_guess import NetworkGuess, _add_log_ratios, _slopes_and_roots
 from arborz.training.mistakes import Mistakes
 
 seeds = st.integers(0, 10_000)
@@ -76,6 +76,21 @@ def test_a_network_gives_each_row_the_same_bits_in_any_place():
     np.testing.assert_allclose(outputs, outputs_of(net.layers, inputs), atol=1e-5)
     for rows in order, order[:1], order[:7]:
         np.testing.assert_array_equal(net.outputs(inputs[rows]), outputs[rows])
+
+
+@given(seeds)
+def test_slopes_and_roots(seed):
+    rng = np.random.default_rng(seed)
+    shares, variances = rng.dirichlet(np.ones(5), 9).T, rng.uniform(1e-4, 1, (5, 9))
+    # The table runs from 1 to 3, and some of the means lie beyond each end.
+    cells, blurs = rng.integers(-4, 12, (5, 9)), rng.uniform(0, 0.1, 9)
+    means = 1 + (cells + rng.uniform(0.01, 0.99, cells.shape)) / 4
+    slopes, roots = _slopes_and_roots(
+        *map(floats, (shares, means, variances)), 1.0, 4.0, floats(blurs)
+    )
+    widths = np.sqrt(variances + blurs[cells.clip(0, 8)])
+    np.testing.assert_allclose(roots, (0.3944 * shares / widths) ** (1 / 32), rtol=1e-5)
+    np.testing.assert_allclose(slopes, np.sqrt(roots / 67) / widths, rtol=1e-5)
 
 
 @given(seeds, st.booleans())
