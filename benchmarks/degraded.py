@@ -61,6 +61,12 @@ def shallower(table, options, magnitudes, rng):
     return with_fluxes(table, options, flux, np.hypot(sigma, added))
 
 
+def misstated(table, options, factor):
+    """The same fluxes, with errors that are `factor` times the true ones."""
+    flux, sigma = fluxes(table, options)
+    return with_fluxes(table, options, flux, factor * sigma)
+
+
 def patchy(table, options, rng):
     """Up to 1.5 magnitudes shallower: up to 0.75 for a galaxy, and as much again for each band."""
     losses = rng.uniform(0, 0.75, (len(table["redshift"]), 1 + len(options["bands"])))

@@ -14,6 +14,7 @@ import sections
 NAMES = ["deep2", "des_vipers", "sdss_boss"]
 FIGURES = ("cde", "nll", "pit_ks", "pit_out", "bin_bias", "flagged")
 LOSSES_OF_DEPTH = (0.05, 0.1, 0.25, 0.5, 1, 2)  # magnitudes
+ERROR_FACTORS = (0.5, 0.7, 1, 1.5)
 BRIGHT_SHARE, OTHER_FIELDS_SHARE = 0.35, 0.3
 LABEL_ERROR = 0.03  # over 1 + z, as of redshifts from many bands
 
@@ -54,6 +55,20 @@ def with_noise(catalogue, train, test, losses_of_depth, runs, released):
         for name, scores in {"ArborZ": deep.test(target), release.NAME: retrained}.items():
             row = {"magnitudes shallower": magnitudes, "model": name}
             yield row | {figure: scores[figure] for figure in FIGURES}
+
+
+def misstated_errors(catalogue, runs, args):
+    """The errors of both sets are multiplied by a factor, and the noise is left as it is."""
+    train, options = catalogue.table("train"), catalogue.options
+    rng = np.random.default_rng(0)
+    targets = {
+        loss: degraded.shallower(catalogue.table("test"), options, loss, rng) for loss in (0, 1)
+    }
+    for factor in ERROR_FACTORS:
+        run = runs.trained("ArborZ", catalogue, degraded.misstated(train, options, factor))
+        for loss, target in targets.items():
+            row = {"factor on the errors": factor, "magnitudes shallower": loss}
+            yield row | figures(run, degraded.misstated(target, options, factor))
 
 
 def faint_labels(catalogue, runs, args):
@@ -97,7 +112,13 @@ def bright(catalogue, runs, args):
         yield {"training set": name} | row | {"log loss recovered": recovered}
 
 
-SECTIONS = {"noise": noise, "fields": other_fields, "labels": faint_labels, "bright": bright}
+SECTIONS = {
+    "noise": noise,
+    "fields": other_fields,
+    "errors": misstated_errors,
+    "labels": faint_labels,
+    "bright": bright,
+}
 
 if __name__ == "__main__":
     parser = sections.parser(__doc__, SECTIONS)
