@@ -7,6 +7,7 @@ python benchmarks/real_galaxies.py --names dc2 --small                    to che
 
 import degraded
 import numpy as np
+import pandas as pd
 import peers
 import release
 import sections
@@ -16,6 +17,7 @@ FIGURES = ("cde", "nll", "pit_ks", "pit_out", "bin_bias", "flagged")
 LOSSES_OF_DEPTH = (0.05, 0.1, 0.25, 0.5, 1, 2)  # magnitudes
 ERROR_FACTORS = (0.5, 0.7, 1, 1.5)
 BRIGHT_SHARE, OTHER_FIELDS_SHARE = 0.35, 0.3
+N_SPLITS = 6  # one alone holds so few fields that its figures scatter widely
 LABEL_ERROR = 0.03  # over 1 + z, as of redshifts from many bands
 
 
@@ -35,14 +37,18 @@ def noise(catalogue, runs, args):
 
 
 def other_fields(catalogue, runs, args):
-    """The same within the training set, where the target shares no field's errors with the rest."""
+    """The mean over splits of the training set in which the target has fields of its own."""
     table = catalogue.table("train")
     place = catalogue.options["bands"].index(catalogue.options["ref_band"])
     errors = degraded.fluxes(table, catalogue.options)[1][:, place]
     fields = np.unique(np.log(errors).round(3), return_inverse=True)[1]
-    is_target = (np.random.default_rng(0).random(fields.max() + 1) < OTHER_FIELDS_SHARE)[fields]
-    train, test = degraded.take(table, ~is_target), degraded.take(table, is_target)
-    return with_noise(catalogue, train, test, (0, *args.magnitudes), runs, args.released)
+    rows = []
+    for seed in range(N_SPLITS):
+        is_target = np.random.default_rng(seed).random(fields.max() + 1) < OTHER_FIELDS_SHARE
+        train, test = (degraded.take(table, kept[fields]) for kept in (~is_target, is_target))
+        rows += with_noise(catalogue, train, test, (0, *args.magnitudes), runs, args.released)
+    by_case = pd.DataFrame(rows).groupby(["magnitudes shallower", "model"], as_index=False)
+    return by_case.mean(numeric_only=True).to_dict("records")
 
 
 def with_noise(catalogue, train, test, losses_of_depth, runs, released):
