@@ -35,7 +35,12 @@ def train_gauge(
 ) -> DepthGauge:
     """Learn each band's expected share of added variance, from the training galaxies."""
     n_steps = min(2 * settings.network_steps(len(galaxies)), settings.gauge_steps)
-    settings = replace(settings, depth_range=DEPTH_RANGE, same_depth_share=SAME_DEPTH_SHARE)
+    settings = replace(
+        settings,
+        depth_range=DEPTH_RANGE,
+        same_depth_share=SAME_DEPTH_SHARE,
+        slight_share=settings.gauge_slight_share,
+    )
     draws = _copies(galaxies, denoiser, settings, rng)
     inputs, shares = next(draws)
     # What gives a slight loss away lies along the inputs' thinnest directions.
@@ -66,14 +71,13 @@ def _copies(
     """Endless gauge inputs of shape (N, inputs), with the true shares of shape (N, bands)."""
     noise, n_rows = denoiser.noise, BATCH_ROWS * BATCHES_AT_ONCE
     n_new = round(settings.new_field_share * n_rows)
-    # New fields have slight losses too, so the gauge doubts where one galaxy cannot tell.
-    settings = replace(settings, slight_share=settings.gauge_slight_share)
     while True:
         own, kinds = galaxies[rng.integers(len(galaxies), size=n_rows)], rng.random(n_rows)
         factors = _new_field_factors(own, noise, settings.new_field_correlation, rng)
         own.variance[:, :n_new] *= factors[:, :n_new]
         lacks_errors = (kinds < NO_ERRORS_SHARE) & own.observed
         np.copyto(own.variance, noise.usual_variance(own.flux), where=lacks_errors)
+        # Both kinds of field lose depth alike, so the gauge doubts where one galaxy cannot tell.
         copies = at_random_depths(own, denoiser, settings, rng)
         shares = 1 - own.variance / copies.variance
         deeper = (kinds > 1 - DEEPER_SHARE) & (shares == 0) & copies.observed
